@@ -1,0 +1,8 @@
+//! A client for the Model Context Protocol.
+
+#[cfg(feature = "http")]
+#[allow(dead_code, unused_imports)]
+mod http;
+
+/// An error from code that the client calls.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
