@@ -1,5 +1,10 @@
 //! The Model Context Protocol on the wire, with no I/O and no runtime.
 
+pub mod headers;
+pub mod lines;
 mod revision;
+pub mod sse;
+mod too_long;
+pub mod uri_template;
 
 pub use revision::{Revision, UnknownRevision};
