@@ -1,5 +1,6 @@
 //! The workspace's own commands, run as `cargo xtask COMMAND`. Each command is a module.
 
+mod bench;
 mod process;
 mod workspace;
 
@@ -7,8 +8,13 @@ use clap::Parser;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
-enum Task {}
+enum Task {
+    /// Measure speed, memory, growth or footprint beside rmcp.
+    Bench(bench::Args),
+}
 
 fn main() -> anyhow::Result<()> {
-    match Task::parse() {}
+    match Task::parse() {
+        Task::Bench(args) => bench::run(args),
+    }
 }

@@ -1,0 +1,134 @@
+//! An echo server on HTTP, and bare connections to it: cheap enough to hold 20,000 open.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::message::{LEGACY, MODERN, Request};
+use crate::process::{Running, free_port};
+
+pub(super) struct Server {
+    process: Running,
+    port: u16,
+}
+
+impl Server {
+    pub(super) fn start(mut echo: Command) -> Result<Self> {
+        let port = free_port()?;
+        let mut process = Running::start(echo.arg("http").arg(port.to_string()))?;
+        process.wait_until(|| TcpStream::connect(("127.0.0.1", port)).is_ok())?;
+        Ok(Self { process, port })
+    }
+
+    pub(super) fn pid(&self) -> u32 {
+        self.process.0.id()
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/mcp", self.port)
+    }
+
+    pub(super) fn connect(&self) -> Result<Connection> {
+        let stream = TcpStream::connect(("127.0.0.1", self.port)).context("cannot connect")?;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+        Ok(Connection { stream: BufReader::with_capacity(1024, stream), port: self.port })
+    }
+
+    /// Opens listen streams, each on its own connection, and waits until each is acknowledged.
+    pub(super) fn listen(&self, streams: usize) -> Result<Vec<Connection>> {
+        let (headers, body) = (Request::Listen.headers(None), Request::Listen.body(MODERN));
+        let open = |_| {
+            let mut connection = self.connect()?;
+            connection.send(&headers, &body)?;
+            let mut events = Vec::new();
+            while !String::from_utf8_lossy(&events).contains("subscriptions/acknowledged") {
+                ensure!(connection.chunk(&mut events)? > 0, "a listen stream ended at once");
+            }
+            Ok(connection)
+        };
+        (0..streams).map(open).collect()
+    }
+}
+
+pub(super) struct Connection {
+    stream: BufReader<TcpStream>,
+    port: u16,
+}
+
+#[derive(Default)]
+struct Head {
+    length: Option<u64>,
+    session: Option<String>,
+}
+
+impl Connection {
+    /// Sends a request, in a legacy session if one is given, and returns its verified result.
+    pub(super) fn ask(&mut self, request: &Request, session: Option<&str>) -> Result<String> {
+        let revision = if session.is_some() { LEGACY } else { MODERN };
+        let head = self.send(&request.headers(session), &request.body(revision))?;
+        request.verify(&self.message(&head)?)
+    }
+
+    /// Makes the whole legacy handshake and returns the session's id.
+    pub(super) fn initialize(&mut self) -> Result<String> {
+        let head = self.send("", &Request::Initialize.body(LEGACY))?;
+        Request::Initialize.verify(&self.message(&head)?)?;
+        let session = head.session.context("the server opened no session")?;
+        let initialized = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+        let head = self.send(&Request::Initialize.headers(Some(&session)), initialized)?;
+        self.message(&head)?;
+        Ok(session)
+    }
+
+    /// A request's head, up to the `Content-Length` line.
+    pub(super) fn head(&self, headers: &str) -> String {
+        format!(
+            "POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{}\r\nContent-Type: application/json\r\n\
+             Accept: application/json, text/event-stream\r\n{headers}",
+            self.port
+        )
+    }
+
+    fn send(&mut self, headers: &str, body: &str) -> Result<Head> {
+        let request = format!("{}Content-Length: {}\r\n\r\n{body}", self.head(headers), body.len());
+        self.stream.get_mut().write_all(request.as_bytes())?;
+        let (status, mut head) = (self.line()?, Head::default());
+        while let Some((name, value)) = self.line()?.split_once(": ") {
+            if name.eq_ignore_ascii_case("content-length") {
+                head.length = Some(value.parse()?);
+            } else if name.eq_ignore_ascii_case("mcp-session-id") {
+                head.session = Some(value.into());
+            }
+        }
+        ensure!(status.starts_with("HTTP/1.1 20"), "{status}: {:.400}", self.message(&head)?);
+        Ok(head)
+    }
+
+    /// The body, or the last event's data if the body is an event stream.
+    fn message(&mut self, head: &Head) -> Result<String> {
+        let mut body = Vec::new();
+        match head.length {
+            Some(length) => _ = self.stream.by_ref().take(length).read_to_end(&mut body)?,
+            None => while self.chunk(&mut body)? > 0 {},
+        }
+        let body = String::from_utf8(body)?;
+        Ok(body.lines().rev().find_map(|line| line.strip_prefix("data:")).unwrap_or(&body).into())
+    }
+
+    fn chunk(&mut self, body: &mut Vec<u8>) -> Result<usize> {
+        let size = u64::from_str_radix(&self.line()?, 16).context("the response was cut short")?;
+        let read = self.stream.by_ref().take(size).read_to_end(body)?;
+        self.line()?;
+        Ok(read)
+    }
+
+    fn line(&mut self) -> Result<String> {
+        let mut line = String::new();
+        self.stream.read_line(&mut line).context("the server did not answer")?;
+        Ok(line.trim_end().into())
+    }
+}

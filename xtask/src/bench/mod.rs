@@ -1,0 +1,67 @@
+//! Measures the SDK beside rmcp and a floor with no MCP checks. It needs Linux and two cores.
+
+mod chart;
+mod footprint;
+mod growth;
+mod http;
+mod load;
+mod memory;
+mod message;
+mod procfs;
+mod programs;
+mod speed;
+mod stdio;
+
+use anyhow::{Result, ensure};
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    part: Option<Part>,
+    #[command(flatten)]
+    speed: speed::Args,
+}
+
+#[derive(clap::Subcommand)]
+enum Part {
+    /// CPU time and latency of a request (the default).
+    Speed(speed::Args),
+    /// Memory under three loads, and under ten times each. Fails past a limit.
+    Memory,
+    /// What ten times the size, tools, templates, sessions or listeners costs. Fails if too much.
+    Growth(Effort),
+    /// Build time, size and start-up of the README's first server.
+    Footprint,
+}
+
+/// How long to measure for.
+#[derive(clap::Args)]
+struct Effort {
+    /// Runs of each side. The figures are their medians.
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// The length of one run.
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
+    seconds: u32,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "the benchmark reads /proc, so it needs Linux");
+    match args.part.unwrap_or(Part::Speed(args.speed)) {
+        Part::Speed(args) => speed::run(&args),
+        Part::Memory => memory::run(),
+        Part::Growth(effort) => growth::run(&effort),
+        Part::Footprint => footprint::run(),
+    }
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+fn verdict(met: bool) -> &'static str {
+    if met { "met" } else { "MISSED" }
+}

@@ -1,0 +1,124 @@
+//! The workloads, and how much cheaper than rmcp each must be.
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::load::{self, Cost, Load, Route};
+use super::message::Request;
+use super::programs::{self, Side};
+use super::{Effort, chart, procfs, verdict};
+use crate::workspace;
+
+#[derive(clap::Args)]
+#[group(id = "speed")]
+pub(super) struct Args {
+    /// Run only these. With none given, run them all and draw docs/performance.svg.
+    #[arg(long, value_delimiter = ',')]
+    workload: Vec<Workload>,
+    #[command(flatten)]
+    effort: Effort,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Workload {
+    Call,
+    Large,
+    Escapes,
+    Unicode,
+    List,
+    Stdio,
+    Session,
+    ClientHttp,
+    ClientStdio,
+}
+
+/// A workload's title, and what it cost each side. Ours comes first, then rmcp's.
+pub(super) struct Outcome {
+    pub(super) title: &'static str,
+    pub(super) costs: Vec<(Side, Cost)>,
+}
+
+impl Outcome {
+    pub(super) fn times_cheaper(&self) -> f64 {
+        self.costs[1].1.cpu / self.costs[0].1.cpu
+    }
+}
+
+impl Workload {
+    /// The title, the load, and the target if there is one.
+    fn plan(self) -> (&'static str, Load, Option<f64>) {
+        let http = |request| Load::new(Route::Http { listeners: 0 }, request);
+        let large = |pattern| http(Request::call(pattern, 64 << 10));
+        let small = |route| Load::new(route, Request::small_call());
+        match self {
+            Self::Call => ("HTTP call, 16 B", http(Request::small_call()), Some(3.0)),
+            Self::Large => ("HTTP call, 64 KiB", large("Plain words, and more. "), Some(2.0)),
+            Self::Escapes => (
+                "HTTP call, 64 KiB of quotes and newlines",
+                large("if (name == \"a\\b\") {\n\tsay(\"yes\");\n}\n"),
+                None,
+            ),
+            Self::Unicode => {
+                ("HTTP call, 64 KiB of non-ASCII", large("Grüße, привет, 日本語の文章 🦀 "), None)
+            }
+            Self::List => {
+                ("HTTP list, 100 tools", http(Request::List(100)).with("TOOLS", 100), Some(5.0))
+            }
+            Self::Stdio => {
+                ("stdio call, 32 in flight", small(Route::Stdio { in_flight: 32 }), Some(3.0))
+            }
+            Self::Session => {
+                ("HTTP call in a 2025-11-25 session", small(Route::Sessions { idle: 0 }), Some(3.0))
+            }
+            Self::ClientHttp => ("Client, HTTP call", small(Route::HttpClient), Some(2.0)),
+            Self::ClientStdio => ("Client, stdio call", small(Route::StdioClient), Some(2.0)),
+        }
+    }
+
+    fn sides(self) -> &'static [Side] {
+        match self {
+            Self::List | Self::Session | Self::ClientHttp | Self::ClientStdio => {
+                &[Side::Ours, Side::Rmcp]
+            }
+            _ => &[Side::Ours, Side::Rmcp, Side::Floor],
+        }
+    }
+
+    fn run(self, effort: &Effort) -> Result<Outcome> {
+        let (title, load, target) = self.plan();
+        println!("\n{title:<42}  CPU µs   p50 µs   p99 µs  requests/s");
+        let contenders: Vec<_> = self.sides().iter().map(|side| (&load, *side)).collect();
+        let costs = self.sides().iter().copied().zip(load::compare(&contenders, effort)?).collect();
+        let outcome = Outcome { title, costs };
+        for (side, Cost { cpu, p50, p99, per_second }) in &outcome.costs {
+            println!("  {:<40}{cpu:>8.2}{p50:>9.0}{p99:>9.0}{per_second:>12.0}", side.name());
+        }
+        let ratio = outcome.times_cheaper();
+        print!("  rmcp costs {ratio:.2}× ours");
+        if let Some(target) = target {
+            print!(" (target {target}×: {})", verdict(ratio >= target));
+        }
+        if let [(_, ours), _, (_, floor)] = outcome.costs[..] {
+            print!("; ours costs {:.2}× the floor", ours.cpu / floor.cpu);
+        }
+        println!();
+        Ok(outcome)
+    }
+}
+
+pub(super) fn run(Args { workload, effort }: &Args) -> Result<()> {
+    let chosen = if workload.is_empty() { Workload::value_variants() } else { workload };
+    programs::build()?;
+    if chosen.iter().any(|it| matches!(it, Workload::ClientHttp | Workload::ClientStdio)) {
+        programs::build_our_client()?;
+    }
+    let Effort { rounds, seconds } = effort;
+    let method = format!("Medians of {rounds} runs of {seconds} s on {}", procfs::processor());
+    println!("{method}");
+    let outcomes = chosen.iter().map(|it| it.run(effort)).collect::<Result<Vec<_>>>()?;
+    if workload.is_empty() {
+        std::fs::write(workspace::root().join(chart::FILE), chart::draw(&outcomes, &method))?;
+        println!("\nDrew {}", chart::FILE);
+    }
+    Ok(())
+}
