@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+#[macro_use]
+mod wire;
+
+mod error;
+#[allow(clippy::large_enum_variant, reason = "a box would cost an allocation for each message")]
+mod generated;
+mod helpers;
+mod id;
+mod input_request;
+mod message;
+mod meta;
+mod sampling_content;
+
+pub use error::ErrorCode;
+pub use generated::*;
+pub use helpers::InvalidBase64;
+pub use id::{ProgressToken, RequestId};
+pub use input_request::InputRequest;
+pub use message::{Method, Notification};
+pub use meta::*;
+pub use sampling_content::SamplingContent;
+
+/// A JSON object.
+pub type JsonObject = serde_json::Map<String, serde_json::Value>;

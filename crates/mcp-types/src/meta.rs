@@ -1,0 +1,16 @@
+//! The keys that the protocol reserves in `_meta`.
+
+/// The revision of a modern request.
+pub const PROTOCOL_VERSION_META_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+/// The identity of a modern request's client.
+pub const CLIENT_INFO_META_KEY: &str = "io.modelcontextprotocol/clientInfo";
+/// The capabilities of a modern request's client.
+pub const CLIENT_CAPABILITIES_META_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+/// The least severe log records that a modern request wants.
+pub const LOG_LEVEL_META_KEY: &str = "io.modelcontextprotocol/logLevel";
+/// The token with which a request asks for progress notifications.
+pub const PROGRESS_TOKEN_META_KEY: &str = "progressToken";
+/// The identity of the server that sent a modern result.
+pub const SERVER_INFO_META_KEY: &str = "io.modelcontextprotocol/serverInfo";
+/// The id of the listen request that a notification or a closing result belongs to.
+pub const SUBSCRIPTION_ID_META_KEY: &str = "io.modelcontextprotocol/subscriptionId";
