@@ -1,7 +1,10 @@
 //! The workspace's own commands, run as `cargo xtask COMMAND`. Each command is a module.
 
 mod bench;
+mod ci;
 mod codegen;
+mod conformance;
+mod node;
 mod process;
 mod vendor;
 mod workspace;
@@ -15,6 +18,8 @@ enum Task {
     Vendor(vendor::Args),
     /// Measure speed, memory, growth or footprint beside rmcp.
     Bench(bench::Args),
+    Ci(ci::Args),
+    Conformance(conformance::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -22,5 +27,7 @@ fn main() -> anyhow::Result<()> {
         Task::Codegen(args) => codegen::run(args),
         Task::Vendor(args) => vendor::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Ci(args) => ci::run(args),
+        Task::Conformance(args) => conformance::run(args),
     }
 }

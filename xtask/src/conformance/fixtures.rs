@@ -1,0 +1,94 @@
+//! Builds the two programs that the suite drives, and starts the server.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::plan::{Run, Side};
+use crate::process::{self, Running};
+use crate::workspace;
+
+pub(super) fn program(side: Side) -> String {
+    format!("conformance-{side}")
+}
+
+pub(super) struct Fixtures {
+    folder: PathBuf,
+}
+
+/// A line of `cargo build --message-format json`.
+#[derive(Deserialize)]
+struct Artifact {
+    executable: PathBuf,
+}
+
+impl Fixtures {
+    pub(super) fn build(runs: &[Run], after_tests: bool) -> Result<Self> {
+        let programs: Vec<_> = runs.iter().map(|run| program(run.side)).collect();
+        let mut cargo = workspace::cargo();
+        cargo.args(["build", "--message-format", "json-render-diagnostics"]);
+        if after_tests {
+            cargo.args(["--workspace", "--all-features", "--tests"]);
+        } else {
+            cargo.args(["--package", "mcp-conformance"]);
+        }
+        cargo.args(programs.iter().flat_map(|program| ["--bin", program]));
+        let messages = process::output(cargo.stderr(Stdio::inherit()))?;
+        let folder = (messages.lines())
+            .filter_map(|line| Some(serde_json::from_str::<Artifact>(line).ok()?.executable))
+            .find(|path| programs.iter().any(|program| path.file_stem() == Some(program.as_ref())))
+            .and_then(|path| Some(path.parent()?.to_owned()));
+        Ok(Self { folder: folder.context("cargo did not say where it put the fixtures")? })
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Returns the server, once it answers, and its URL.
+    pub(super) fn start_server(&self, port: Option<u16>, log: &Path) -> Result<(Running, String)> {
+        // Had another program the port, the suite would judge that program.
+        let port = TcpListener::bind(("127.0.0.1", port.unwrap_or(0)))
+            .context("the port for the fixture server is not free; choose another")?
+            .local_addr()?
+            .port();
+        let output = File::create(log)?;
+        let mut command = Command::new(self.folder.join(program(Side::Server)));
+        command.args(["--port", &port.to_string()]).stdout(output.try_clone()?).stderr(output);
+        let mut server = Running::start(&mut command)?;
+        server
+            .wait_until(|| answers_discover(port).unwrap_or(false))
+            .with_context(|| format!("the fixture server did not start; see {}", log.display()))?;
+        Ok((server, format!("http://127.0.0.1:{port}/mcp")))
+    }
+}
+
+fn answers_discover(port: u16) -> io::Result<bool> {
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let body =
+        json!({"jsonrpc": "2.0", "id": 1, "method": "server/discover", "params": {"_meta": meta}})
+            .to_string();
+    let request = format!(
+        "POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nConnection: close\r\n\
+         Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n\
+         MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: server/discover\r\n\
+         Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+    stream.set_read_timeout(Some(Duration::from_secs(5)))?;
+    stream.write_all(request.as_bytes())?;
+    let mut response = String::new();
+    stream.read_to_string(&mut response)?;
+    Ok(response.starts_with("HTTP/1.1 200") && response.contains("supportedVersions"))
+}
