@@ -3,6 +3,8 @@
 #[cfg(feature = "http")]
 #[allow(dead_code, unused_imports)]
 mod http;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 
 /// An error from code that the client calls.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

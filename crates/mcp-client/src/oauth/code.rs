@@ -1,0 +1,139 @@
+//! The authorization code grant, with PKCE, `state` and `iss`.
+
+use std::sync::OnceLock;
+
+use url::Url;
+
+use super::browser::{AuthorizationRequest, DynBrowser};
+use super::credentials::Registration;
+use super::discovery::{IssuerMetadata, lists};
+use super::error::{Error, ErrorKind, Result, printable};
+use super::grant::Attempt;
+use super::registration;
+use super::scopes::Scopes;
+use super::secret::{random, sha256};
+use super::token::Form;
+
+impl Attempt<'_> {
+    /// Takes the user through the browser, and returns the token request that redeems the code.
+    pub(super) async fn authorization_code(
+        &self,
+        browser: &dyn DynBrowser,
+        stored: Option<&Registration>,
+    ) -> Result<(Registration, Form<'static>)> {
+        let (settings, metadata) = (&self.link.settings, &self.provider.metadata);
+        let endpoint = self.authorization_endpoint()?;
+        let (state, verifier) = (random(), random());
+        let chosen = OnceLock::new();
+        let complete = async |redirect_uri: Url| {
+            let fetcher = &self.link.fetcher;
+            let client =
+                registration::choose(settings, fetcher, metadata, stored, &redirect_uri).await?;
+            let mut query = vec![
+                ("response_type", "code".to_owned()),
+                ("client_id", client.id.clone()),
+                ("redirect_uri", redirect_uri.to_string()),
+                ("state", state.clone()),
+                ("code_challenge", sha256(&verifier)),
+                ("code_challenge_method", "S256".to_owned()),
+            ];
+            query.extend(self.scope_parameters());
+            query.extend(self.dpop_key.as_ref().map(|key| ("dpop_jkt", key.thumbprint())));
+            self.link.complete(self.provider, &mut query);
+            let mut url = endpoint.clone();
+            url.query_pairs_mut().extend_pairs(query);
+            chosen.get_or_init(|| (client, redirect_uri));
+            Ok(url)
+        };
+        let request = AuthorizationRequest {
+            state: &state,
+            previous_redirect_uri: stored.and_then(|client| client.redirect_uri.as_ref()),
+            complete: Box::new(|redirect_uri| Box::pin(complete(redirect_uri))),
+        };
+        let limit = settings.login_timeout;
+        let answer =
+            tokio::time::timeout(limit, browser.visit(request)).await.map_err(|_| {
+                failed(&format!("nobody logged in within {limit:?} (`OAuth::login_timeout`)"))
+            })??;
+        let code = read_answer(&answer, &state, metadata)?;
+        let (client, redirect_uri) =
+            chosen.into_inner().ok_or_else(|| failed("the browser did not use the request"))?;
+        let form = vec![
+            ("grant_type", "authorization_code".to_owned()),
+            ("code", code),
+            ("code_verifier", verifier),
+            ("redirect_uri", redirect_uri.into()),
+        ];
+        Ok((client, form))
+    }
+
+    /// Checks everything that would waste the user's visit.
+    fn authorization_endpoint(&self) -> Result<&Url> {
+        let metadata = &self.provider.metadata;
+        let lacks = |what: &str| {
+            Error::new(ErrorKind::Discovery, format!("{} {what}", printable(&metadata.issuer)))
+        };
+        match lists(&metadata.code_challenge_methods_supported, "S256") {
+            Some(false) => return Err(lacks("does not support PKCE with S256")),
+            None if !self.link.settings.assume_pkce => {
+                return Err(lacks("does not list `code_challenge_methods_supported`")
+                    .advise("if it does enforce PKCE, use `OAuth::assume_pkce`"));
+            }
+            _ => {}
+        }
+        let endpoint = metadata.authorization_endpoint.as_ref();
+        let endpoint = endpoint.ok_or_else(|| lacks("has no `authorization_endpoint`"))?;
+        self.link.fetcher.policy.check(endpoint)?;
+        self.link.fetcher.policy.check(&metadata.token_endpoint)?;
+        Ok(endpoint)
+    }
+
+    fn scope_parameters(&self) -> Form<'static> {
+        let offered = lists(&self.provider.metadata.scopes_supported, "offline_access");
+        // Asked for alone, it would displace the scopes that the server grants by default.
+        if offered != Some(true) || self.scopes.is_empty() || !self.link.settings.offline_access {
+            return self.scopes.parameter().into_iter().collect();
+        }
+        let scopes = self.scopes.union(&Scopes::from_iter(["offline_access"]));
+        let mut parameters = vec![("scope", scopes.to_string())];
+        // OpenID Connect ignores `offline_access` unless consent is asked for.
+        if !self.link.settings.parameters.iter().any(|(name, _)| name == "prompt") {
+            parameters.push(("prompt", "consent".to_owned()));
+        }
+        parameters
+    }
+}
+
+/// The code in the redirect. Nothing else in it is believed until `state` and `iss` are checked.
+fn read_answer(answer: &Url, state: &str, metadata: &IssuerMetadata) -> Result<String> {
+    let parameter = |wanted: &str| {
+        let mut values = answer.query_pairs().filter(|(name, _)| name == wanted);
+        match (values.next(), values.next()) {
+            (first, None) => Ok(first.map(|(_, value)| value.into_owned())),
+            _ => Err(failed(&format!("the response has `{wanted}` twice"))),
+        }
+    };
+    if parameter("state")?.as_deref() != Some(state) {
+        return Err(failed("the response's `state` is not that of the request"));
+    }
+    let issuer = printable(&metadata.issuer);
+    match parameter("iss")? {
+        Some(iss) if iss != metadata.issuer => {
+            let iss = printable(&iss);
+            return Err(failed(&format!("the response's `iss` is {iss}, and not {issuer}")));
+        }
+        None if metadata.authorization_response_iss_parameter_supported == Some(true) => {
+            return Err(failed(&format!("the response lacks the `iss` that {issuer} promises")));
+        }
+        _ => {}
+    }
+    if let Some(code) = parameter("error")? {
+        let (what, detail) = (format!("{issuer} refused access"), parameter("error_description")?);
+        return Err(Error::refusal(ErrorKind::Authorization, &what, &code, detail.as_deref()));
+    }
+    parameter("code")?.ok_or_else(|| failed("the response has no `code`"))
+}
+
+fn failed(why: &str) -> Error {
+    Error::new(ErrorKind::Authorization, format!("the login failed: {why}"))
+}

@@ -1,0 +1,212 @@
+//! The HTTP requests of OAuth, each held to the address policy and to size and time limits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, LOCATION, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::{Position, Url, form_urlencoded};
+
+use super::error::{Error, ErrorKind, Result, json_fault};
+use super::policy::{Policy, Reach};
+use crate::http::{AddressPolicy, Body, NetError, Network, Pool};
+
+const MAX_REPLY_BYTES: usize = 1 << 20;
+const MAX_REDIRECTS: usize = 5;
+const TIMEOUT: Duration = Duration::from_secs(30);
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
+
+pub(super) struct Fetcher {
+    pub(super) policy: Policy,
+    pool: Pool,
+}
+
+pub(super) struct Reply {
+    pub(super) status: StatusCode,
+    pub(super) headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Fetcher {
+    pub(super) fn new(policy: Policy, network: &Network) -> Self {
+        let rules = policy.clone();
+        let vet: AddressPolicy = Arc::new(move |uri, address| {
+            let url = Url::parse(&uri.to_string())?;
+            rules.limit(&url).excludes(Reach::of(address)).map_or(Ok(()), |why| Err(why.into()))
+        });
+        Self { policy, pool: Pool::new(network.clone(), Some(vet)) }
+    }
+
+    /// The first of `places` that holds such a document, or else what each one answered.
+    ///
+    /// An outage is an error and not an absence, so that it never selects a fallback.
+    pub(super) async fn first_document<T: DeserializeOwned>(
+        &self,
+        places: &[Url],
+    ) -> Result<Result<T, String>> {
+        let (mut tried, mut broken) = (Vec::new(), false);
+        for url in places {
+            let reply = self.get(url).await?;
+            let answer = if reply.status.is_success() {
+                match serde_json::from_slice(reply.json()) {
+                    Ok(document) => return Ok(Ok(document)),
+                    Err(error) => format!("no such document ({})", json_fault(&error)),
+                }
+            } else {
+                broken |=
+                    reply.status.is_server_error() || reply.status == StatusCode::TOO_MANY_REQUESTS;
+                reply.status.to_string()
+            };
+            tried.push(format!("{} answered {answer}", shown(url)));
+        }
+        let tried = tried.join(", ");
+        if broken {
+            return Err(Error::new(ErrorKind::Discovery, format!("cannot get metadata: {tried}")));
+        }
+        Ok(Err(tried))
+    }
+
+    /// Only this request follows redirects, since only this one carries no secret.
+    async fn get(&self, url: &Url) -> Result<Reply> {
+        let mut url = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let reply = self.exchange(Method::GET, &url, HeaderMap::new(), Bytes::new()).await?;
+            let location = reply.headers.get(LOCATION).and_then(|value| value.to_str().ok());
+            match location.and_then(|location| url.join(location).ok()) {
+                Some(next) if reply.status.is_redirection() => url = next,
+                _ => return Ok(reply),
+            }
+        }
+        let message = format!("more than {MAX_REDIRECTS} redirects led to {}", shown(&url));
+        Err(Error::new(ErrorKind::Discovery, message))
+    }
+
+    pub(super) async fn post_json(&self, url: &Url, body: &Value) -> Result<Reply> {
+        let headers = HeaderMap::from_iter([(CONTENT_TYPE, JSON)]);
+        self.exchange(Method::POST, url, headers, body.to_string().into()).await
+    }
+
+    pub(super) async fn post_form(
+        &self,
+        url: &Url,
+        mut headers: HeaderMap,
+        form: &[(&str, String)],
+    ) -> Result<Reply> {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        self.exchange(Method::POST, url, headers, body.into()).await
+    }
+
+    /// The headers of the MCP server's 401 to an anonymous request, if that is its answer.
+    pub(super) async fn provoke_challenge(&self, server: &Url) -> Result<Option<HeaderMap>> {
+        let accept = HeaderValue::from_static("application/json, text/event-stream");
+        let headers = HeaderMap::from_iter([(CONTENT_TYPE, JSON), (ACCEPT, accept)]);
+        let ping = Bytes::from_static(br#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#);
+        let response = in_time(server, self.send(Method::POST, server, headers, ping)).await?;
+        Ok((response.status() == StatusCode::UNAUTHORIZED).then(|| response.headers().clone()))
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Reply> {
+        in_time(url, async {
+            let (head, body) = self.send(method, url, headers, body).await?.into_parts();
+            let body = body.collect(MAX_REPLY_BYTES).await.map_err(|error| failed(url, error))?;
+            Ok(Reply { status: head.status, headers: head.headers, body })
+        })
+        .await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Body>> {
+        self.policy.check(url)?;
+        let request = Request::builder().method(method).uri(&url[..Position::AfterQuery]);
+        let mut request = request.body(body).map_err(|error| {
+            Error::new(ErrorKind::UnsafeUrl, format!("cannot request {}: {error}", shown(url)))
+        })?;
+        // GitHub answers with a form unless it is asked for JSON.
+        headers.entry(ACCEPT).or_insert(JSON);
+        let agent = concat!("mcp-client/", env!("CARGO_PKG_VERSION"));
+        headers.insert(USER_AGENT, HeaderValue::from_static(agent));
+        *request.headers_mut() = headers;
+        self.pool.send(request).await.map_err(|error| failed(url, error))
+    }
+}
+
+impl Reply {
+    fn json(&self) -> &[u8] {
+        self.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.body)
+    }
+
+    /// The document, or the OAuth error, whatever status that came with.
+    ///
+    /// `what` opens the error's message, from which `secrets` are removed.
+    pub(super) fn outcome<T: DeserializeOwned>(
+        &self,
+        kind: ErrorKind,
+        what: &str,
+        secrets: &[&str],
+    ) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Refusal {
+            error: String,
+            error_description: Option<String>,
+        }
+        if let Ok(refusal) = serde_json::from_slice::<Refusal>(self.json()) {
+            return Err(Error::refusal(
+                kind,
+                what,
+                &redact(refusal.error, secrets),
+                refusal.error_description.map(|text| redact(text, secrets)).as_deref(),
+            ));
+        }
+        if !self.status.is_success() {
+            return Err(Error::new(kind, format!("{what}: it answered {}", self.status)));
+        }
+        serde_json::from_slice(self.json()).map_err(|error| {
+            Error::new(kind, format!("{what}: its reply cannot be read: {}", json_fault(&error)))
+        })
+    }
+}
+
+/// Text too short to be a real secret is left, since it would match parts of ordinary words.
+pub(super) fn redact(text: String, secrets: &[&str]) -> String {
+    let secrets = secrets.iter().filter(|secret| secret.len() >= 8);
+    secrets.fold(text, |text, secret| text.replace(secret, "[redacted]"))
+}
+
+async fn in_time<T>(url: &Url, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| {
+        let message = format!("{} did not answer within {TIMEOUT:?}", shown(url));
+        Err(Error::new(ErrorKind::Network, message))
+    })
+}
+
+fn failed(url: &Url, error: NetError) -> Error {
+    let url = shown(url);
+    match error {
+        NetError::Policy(why) => {
+            Error::new(ErrorKind::UnsafeUrl, format!("refusing to use {url}: {why}"))
+        }
+        NetError::TooLong(_) => Error::new(ErrorKind::Network, format!("{url}: {error}")),
+        error => Error::new(ErrorKind::Network, format!("no reply from {url}")).with_source(error),
+    }
+}
+
+/// A query may hold a key.
+fn shown(url: &Url) -> &str {
+    &url[..Position::AfterPath]
+}

@@ -1,0 +1,36 @@
+//! OAuth 2.1, for servers that ask for a token.
+//!
+//! Give an [`OAuth`] to the client's builder. The client then finds the authorization server,
+//! registers, gets a token, refreshes it, and asks for more scopes when a call needs them.
+
+mod assertion;
+mod browser;
+mod challenge;
+mod code;
+mod credentials;
+mod discovery;
+mod dpop;
+mod error;
+mod fetch;
+mod grant;
+mod key;
+mod link;
+mod loopback;
+mod policy;
+mod registration;
+mod scopes;
+mod secret;
+mod session;
+mod settings;
+mod store;
+mod token;
+
+pub use assertion::IdentityProvider;
+pub use browser::{AuthorizationRequest, Browser};
+pub use credentials::{CredentialKey, Credentials};
+pub use error::{Error, ErrorKind};
+pub use key::PrivateKey;
+pub use loopback::LoopbackBrowser;
+pub use registration::RegisteredClient;
+pub use settings::OAuth;
+pub use store::{CredentialStore, FileStore, MemoryStore};

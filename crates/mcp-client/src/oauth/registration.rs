@@ -1,0 +1,163 @@
+//! Gets a client id: one registered beforehand, a metadata document's URL, or a new registration.
+
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::credentials::{AuthMethod, Registration, now};
+use super::discovery::{IssuerMetadata, lists};
+use super::error::{Error, ErrorKind, Result, printable};
+use super::fetch::Fetcher;
+use super::key::PrivateKey;
+use super::policy::is_loopback;
+use super::secret::Secret;
+use super::settings::OAuth;
+
+const ADVICE: &str = "a pre-registered client is needed (`OAuth::client`)";
+
+/// A client that was registered with an authorization server beforehand.
+#[derive(Clone, Debug)]
+pub struct RegisteredClient {
+    pub(super) id: String,
+    pub(super) issuer: Option<String>,
+    pub(super) secret: Option<Secret>,
+    pub(super) key: Option<PrivateKey>,
+}
+
+impl RegisteredClient {
+    /// A public client, until it is given a secret or a key.
+    pub fn new(id: impl AsRef<str>) -> Self {
+        Self { id: id.as_ref().trim().to_owned(), issuer: None, secret: None, key: None }
+    }
+
+    /// Authenticates with a secret, in a header or in the body as the server's metadata asks.
+    #[must_use]
+    pub fn secret(self, secret: impl AsRef<str>) -> Self {
+        Self { secret: Some(Secret::new(secret.as_ref())), key: None, ..self }
+    }
+
+    /// Authenticates with a signed assertion (`private_key_jwt`).
+    #[must_use]
+    pub fn private_key(self, key: PrivateKey) -> Self {
+        Self { key: Some(key), secret: None, ..self }
+    }
+
+    /// Names the authorization server that knows this client, so that no other is sent its
+    /// credentials. Without it, the first one that the MCP server names is trusted, and kept to.
+    #[must_use]
+    pub fn issuer(self, issuer: impl AsRef<str>) -> Self {
+        Self { issuer: Some(issuer.as_ref().trim().to_owned()), ..self }
+    }
+
+    /// `methods` is the server's `token_endpoint_auth_methods_supported`.
+    pub(super) fn registration(&self, methods: &Option<Vec<String>>) -> Registration {
+        let method = match (&self.key, &self.secret) {
+            (Some(_), _) => AuthMethod::PrivateKeyJwt,
+            (None, Some(_)) => method_for_secret(methods),
+            (None, None) => AuthMethod::None,
+        };
+        let secret = self.secret.clone();
+        let id = self.id.clone();
+        Registration { id, method, secret, secret_expires_at: None, redirect_uri: None }
+    }
+}
+
+fn method_for_secret(methods: &Option<Vec<String>>) -> AuthMethod {
+    [
+        ("client_secret_basic", AuthMethod::ClientSecretBasic),
+        ("client_secret_post", AuthMethod::ClientSecretPost),
+        ("none", AuthMethod::None),
+    ]
+    .into_iter()
+    .find(|(name, _)| lists(methods, name) == Some(true))
+    .map_or(AuthMethod::ClientSecretBasic, |(_, method)| method)
+}
+
+/// The client for an authorization request, in the specification's order of preference.
+pub(super) async fn choose(
+    settings: &OAuth,
+    fetcher: &Fetcher,
+    metadata: &IssuerMetadata,
+    stored: Option<&Registration>,
+    redirect_uri: &Url,
+) -> Result<Registration> {
+    let methods = &metadata.token_endpoint_auth_methods_supported;
+    if let Some(client) = &settings.client {
+        return Ok(client.registration(methods));
+    }
+    if let Some(url) = &settings.metadata_document
+        && metadata.client_id_metadata_document_supported == Some(true)
+    {
+        if !Url::parse(url).is_ok_and(|url| url.scheme() == "https" && url.path() != "/") {
+            let message = format!("the metadata document {url} needs an HTTPS URL with a path");
+            return Err(Error::new(ErrorKind::Configuration, message));
+        }
+        return Ok(RegisteredClient::new(url).registration(methods));
+    }
+    let reusable = stored.filter(|client| {
+        client.redirect_uri.as_ref().is_none_or(|registered| registered == redirect_uri)
+            && client.secret_expires_at.is_none_or(|end| now() < end)
+    });
+    match reusable {
+        Some(client) => Ok(client.clone()),
+        None => register(settings, fetcher, metadata, redirect_uri).await,
+    }
+}
+
+#[derive(Deserialize)]
+struct Registered {
+    client_id: String,
+    client_secret: Option<Secret>,
+    client_secret_expires_at: Option<u64>,
+    token_endpoint_auth_method: Option<AuthMethod>,
+}
+
+/// Dynamic client registration (RFC 7591).
+async fn register(
+    settings: &OAuth,
+    fetcher: &Fetcher,
+    metadata: &IssuerMetadata,
+    redirect_uri: &Url,
+) -> Result<Registration> {
+    let issuer = printable(&metadata.issuer);
+    let Some(endpoint) = &metadata.registration_endpoint else {
+        let message = format!("{issuer} does not offer dynamic client registration");
+        return Err(Error::new(ErrorKind::Registration, message).advise(ADVICE));
+    };
+    let methods = &metadata.token_endpoint_auth_methods_supported;
+    let method = match lists(methods, "none") {
+        Some(false) => method_for_secret(methods),
+        _ => AuthMethod::None,
+    };
+    let mut grant_types = vec!["authorization_code"];
+    if lists(&metadata.grant_types_supported, "refresh_token") != Some(false) {
+        grant_types.push("refresh_token");
+    }
+    let on_the_web = redirect_uri.scheme() == "https" && !is_loopback(redirect_uri);
+    let request = json!({
+        "client_name": settings.client_name.as_deref().unwrap_or("MCP client"),
+        "application_type": if on_the_web { "web" } else { "native" },
+        "redirect_uris": [redirect_uri],
+        "grant_types": grant_types,
+        "response_types": ["code"],
+        "token_endpoint_auth_method": method,
+    });
+    let reply = fetcher.post_json(endpoint, &request).await?;
+    let registered: Registered = reply
+        .outcome(ErrorKind::Registration, &format!("{issuer} did not register this client"), &[])
+        .map_err(
+            |error| if reply.status.is_server_error() { error } else { error.advise(ADVICE) },
+        )?;
+    let secret = registered.client_secret.filter(|secret| !secret.expose().is_empty());
+    Ok(Registration {
+        id: registered.client_id,
+        method: match secret {
+            Some(_) => registered.token_endpoint_auth_method.unwrap_or(method_for_secret(methods)),
+            None => AuthMethod::None,
+        },
+        secret,
+        // Zero means that it never expires.
+        secret_expires_at: registered.client_secret_expires_at.filter(|end| *end != 0),
+        redirect_uri: Some(redirect_uri.clone()),
+    })
+}

@@ -1,0 +1,152 @@
+//! Requests that a client authenticates: to the token endpoint, and to revoke a token.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue, Method};
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+use url::form_urlencoded::byte_serialize;
+
+use super::credentials::{AuthMethod, Registration, Tokens, now};
+use super::dpop::{self, ProofKey};
+use super::error::{Error, ErrorKind, Result, printable};
+use super::fetch::{Fetcher, Reply};
+use super::key::PrivateKey;
+use super::scopes::Scopes;
+use super::secret::{Secret, random};
+
+pub(super) type Form<'a> = Vec<(&'a str, String)>;
+
+/// Parameters that an error message must not repeat, even if the server does.
+const SECRET_PARAMETERS: [&str; 6] =
+    ["code", "code_verifier", "refresh_token", "assertion", "subject_token", "token"];
+
+/// An endpoint of an authorization server, and who we are to it.
+pub(super) struct Endpoint<'a> {
+    pub(super) fetcher: &'a Fetcher,
+    pub(super) url: &'a Url,
+    pub(super) issuer: &'a str,
+    pub(super) client: &'a Registration,
+    pub(super) key: Option<&'a PrivateKey>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Issued {
+    pub(super) access_token: Secret,
+    pub(super) issued_token_type: Option<String>,
+    token_type: Option<String>,
+    refresh_token: Option<Secret>,
+    expires_in: Option<Seconds>,
+    scope: Option<String>,
+}
+
+/// Some providers send the number as a string.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Seconds {
+    Number(serde_json::Number),
+    Text(String),
+}
+
+impl Endpoint<'_> {
+    /// Asks for a token, and asks again if the server wants its nonce in the proof.
+    pub(super) async fn request(&self, form: &Form<'_>, dpop: Option<&ProofKey>) -> Result<Issued> {
+        let what = format!("{} issued no token", printable(self.issuer));
+        let sent = form.iter().filter(|(name, _)| SECRET_PARAMETERS.contains(name));
+        let mut secrets: Vec<_> = sent.map(|(_, value)| value.as_str()).collect();
+        secrets.extend(self.client.secret.as_ref().map(Secret::expose));
+        let mut nonce = None;
+        loop {
+            let proof = dpop.map(|key| key.proof(&Method::POST, self.url, None, nonce.as_deref()));
+            let reply = self.post(form.clone(), proof).await?;
+            match (reply.outcome(ErrorKind::Token, &what, &secrets), dpop::nonce(&reply.headers)) {
+                (Err(error), Some(wanted))
+                    if error.code() == Some("use_dpop_nonce") && nonce.is_none() =>
+                {
+                    nonce = Some(wanted);
+                }
+                (outcome, _) => return outcome,
+            }
+        }
+    }
+
+    pub(super) async fn post(
+        &self,
+        mut form: Form<'_>,
+        proof: Option<HeaderValue>,
+    ) -> Result<Reply> {
+        let mut headers = HeaderMap::new();
+        if let Some(proof) = proof {
+            headers.insert("dpop", proof);
+        }
+        let id = &self.client.id;
+        match (self.client.method, &self.client.secret, self.key) {
+            // A workload needs no client id.
+            (AuthMethod::None, ..) if id.is_empty() => {}
+            (AuthMethod::None, ..) => form.push(("client_id", id.clone())),
+            (AuthMethod::ClientSecretBasic, Some(secret), _) => {
+                headers.insert(AUTHORIZATION, basic(id, secret));
+            }
+            (AuthMethod::ClientSecretPost, Some(secret), _) => {
+                form.extend([("client_id", id.clone()), ("client_secret", secret.expose().into())]);
+            }
+            (AuthMethod::PrivateKeyJwt, _, Some(key)) => {
+                // The audience is the checked issuer: an endpoint's URL could be another server's.
+                let (now, aud) = (now(), self.issuer);
+                let claims = json!({
+                    "iss": id, "sub": id, "aud": aud, "jti": random(), "iat": now, "exp": now + 120,
+                });
+                let kind = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+                form.push(("client_id", id.clone()));
+                form.push(("client_assertion_type", kind.to_owned()));
+                form.push(("client_assertion", key.sign(&claims)));
+            }
+            _ => {
+                let message = format!("the client {} needs its secret or key", printable(id));
+                return Err(Error::new(ErrorKind::Configuration, message));
+            }
+        }
+        self.fetcher.post_form(self.url, headers, &form).await
+    }
+}
+
+/// RFC 6749 §2.3.1 form-encodes both halves first.
+fn basic(id: &str, secret: &Secret) -> HeaderValue {
+    let encode = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+    let pair = STANDARD.encode(format!("{}:{}", encode(id), encode(secret.expose())));
+    let mut value = HeaderValue::try_from(format!("Basic {pair}")).expect("base64 fits a header");
+    value.set_sensitive(true);
+    value
+}
+
+impl Issued {
+    /// `scopes` stand if the reply names none, and `dpop_key` is the key that made the proof.
+    pub(super) fn into_tokens(self, scopes: &Scopes, dpop_key: Option<ProofKey>) -> Result<Tokens> {
+        let unusable = |why: &str| Err(Error::new(ErrorKind::Token, format!("the token {why}")));
+        let kind = self.token_type.as_deref().unwrap_or("bearer").to_ascii_lowercase();
+        match (kind.as_str(), &dpop_key) {
+            ("bearer", None) | ("dpop", Some(_)) => {}
+            ("bearer", Some(_)) => return unusable("is not bound to our key: no DPoP is offered"),
+            _ => return unusable(&format!("has the unexpected type {}", printable(&kind))),
+        }
+        let token = self.access_token.expose();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return unusable("cannot be sent in a header");
+        }
+        let lifetime = self.expires_in.and_then(|seconds| match seconds {
+            Seconds::Number(number) => number.as_f64(),
+            Seconds::Text(text) => text.trim().parse().ok(),
+        });
+        let issued_at = now();
+        Ok(Tokens {
+            access_token: self.access_token,
+            refresh_token: self.refresh_token.filter(|token| !token.expose().is_empty()),
+            scopes: self.scope.map_or_else(|| scopes.clone(), |scope| Scopes::from_iter([scope])),
+            issued_at,
+            expires_at: lifetime.map(|seconds| issued_at.saturating_add(seconds as u64)),
+            dpop_key,
+        })
+    }
+}
