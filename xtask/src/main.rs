@@ -4,6 +4,7 @@ mod bench;
 mod ci;
 mod codegen;
 mod conformance;
+mod interop;
 mod node;
 mod process;
 mod vendor;
@@ -16,10 +17,11 @@ use clap::Parser;
 enum Task {
     Codegen(codegen::Args),
     Vendor(vendor::Args),
-    /// Measure speed, memory, growth or footprint beside rmcp.
     Bench(bench::Args),
     Ci(ci::Args),
     Conformance(conformance::Args),
+    Interop(interop::Args),
+    Schemas(interop::schemas::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -29,5 +31,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(args),
         Task::Ci(args) => ci::run(args),
         Task::Conformance(args) => conformance::run(args),
+        Task::Interop(args) => interop::run(args),
+        Task::Schemas(args) => interop::schemas::run(args),
     }
 }

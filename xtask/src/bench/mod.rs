@@ -14,6 +14,7 @@ mod stdio;
 
 use anyhow::{Result, ensure};
 
+/// Measure speed, memory, growth or footprint, beside rmcp
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Args {
