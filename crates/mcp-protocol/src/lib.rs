@@ -1,6 +1,8 @@
 //! The Model Context Protocol on the wire, with no I/O and no runtime.
 
 pub mod headers;
+pub mod json;
+pub mod jsonrpc;
 pub mod lines;
 mod revision;
 pub mod sse;

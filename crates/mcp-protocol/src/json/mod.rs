@@ -1,0 +1,128 @@
+//! Reads and writes the JSON of a message.
+
+mod writer;
+
+use serde::{Deserialize, Serialize};
+
+/// Appends `value` to `out` as compact JSON on one line.
+///
+/// The output is serde_json's, but strings are escaped with vector instructions, and raw values
+/// lose their line breaks, which would end a line or an event early.
+///
+/// # Errors
+/// If the value's `Serialize` fails. `out` is then left as it was.
+pub fn write<T: Serialize + ?Sized>(out: &mut Vec<u8>, value: &T) -> serde_json::Result<()> {
+    let start = out.len();
+    value.serialize(&mut writer::Writer::new(out)).inspect_err(|_| out.truncate(start))
+}
+
+/// Decodes a part of a message that [`jsonrpc::parse`](crate::jsonrpc::parse) has accepted.
+///
+/// The message's nesting has been checked against the user's limit, so serde_json's fixed limit is
+/// off here. Do not use this on text that has not been checked.
+pub fn read<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    deserializer.disable_recursion_limit();
+    let value = T::deserialize(&mut deserializer)?;
+    deserializer.end()?;
+    Ok(value)
+}
+
+/// Whether arrays and objects nest more than `limit` deep.
+pub(crate) fn is_deeper_than(text: &[u8], limit: usize) -> bool {
+    // Nearly every message has too few brackets to reach the limit.
+    if memchr::memchr2_iter(b'[', b'{', text).nth(limit).is_none() {
+        return false;
+    }
+    let (mut at, mut depth) = (0, 0usize);
+    while let Some(byte) = text.get(at) {
+        at += 1;
+        match byte {
+            b'[' | b'{' if depth == limit => return true,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b'"' => at = end_of_string(text, at),
+            _ => {}
+        }
+    }
+    false
+}
+
+fn end_of_string(text: &[u8], mut at: usize) -> usize {
+    while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        at += found + 1;
+        if text[at - 1] == b'"' {
+            return at;
+        }
+        at += 1;
+    }
+    text.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+    use serde_json::value::RawValue;
+
+    use super::*;
+
+    fn written(value: &impl Serialize) -> String {
+        let mut out = Vec::new();
+        write(&mut out, value).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_text_is_escaped_as_serde_json_does(
+            piece in "(?s)(.|[\\x00-\\x20\"\\\\a-z]){0,80}",
+            repeats in prop_oneof![Just(1usize), 1usize..600],
+        ) {
+            let text = piece.repeat(repeats);
+            prop_assert_eq!(written(&text), serde_json::to_string(&text).unwrap());
+        }
+    }
+
+    #[test]
+    fn every_shape_is_written_as_serde_json_does() {
+        #[derive(Serialize)]
+        enum Shape {
+            Unit,
+            Newtype(Option<char>),
+            Tuple(i128, f32),
+            Struct { keys: BTreeMap<i8, ()>, nan: f64 },
+        }
+        let keys = BTreeMap::from([(-1, ()), (2, ())]);
+        let value = (
+            [Shape::Unit, Shape::Newtype(Some('"')), Shape::Newtype(None), Shape::Tuple(-1, 0.1)],
+            Shape::Struct { keys, nan: f64::NAN },
+            json!({"a": [], "b": {}, "c": [9007199254740993u64, 0.6, true, null]}),
+        );
+        assert_eq!(written(&value), serde_json::to_string(&value).unwrap());
+    }
+
+    #[test]
+    fn a_raw_value_stays_on_one_line() {
+        let raw = RawValue::from_string("{\r\n \"a\": \"\\n\"\n}".into()).unwrap();
+        assert_eq!(written(&(raw, "b")), r#"[{ "a": "\n"},"b"]"#);
+    }
+
+    #[test]
+    fn a_failed_write_leaves_the_buffer_alone() {
+        let mut out = b"kept".to_vec();
+        assert!(write(&mut out, &BTreeMap::from([((1, 2), 3)])).is_err());
+        assert_eq!(out, b"kept");
+    }
+
+    #[test]
+    fn brackets_in_strings_are_not_nesting() {
+        assert!(!is_deeper_than(br#"[["[[[\"[[["],[]]"#, 2));
+        assert!(is_deeper_than(br#"["\\",[[]]]"#, 2));
+    }
+}

@@ -1,0 +1,187 @@
+//! Turns bytes into a message, or into the error that answers them.
+
+use std::borrow::Cow;
+
+use mcp_types::{ErrorCode, ErrorObject, RequestId};
+use serde_json::value::RawValue;
+
+use super::envelope::Envelope;
+use crate::json;
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// One JSON-RPC message, which borrows from the bytes that it was read from.
+#[derive(Debug)]
+pub enum Message<'a> {
+    /// A call that expects a response.
+    Request {
+        /// The id that the response must carry.
+        id: RequestId,
+        /// The method's name.
+        method: Cow<'a, str>,
+        /// The parameters. `null` and `[]` read as absent.
+        params: Option<&'a RawValue>,
+    },
+    /// A message that gets no response.
+    Notification {
+        /// The method's name.
+        method: Cow<'a, str>,
+        /// The parameters. `null` and `[]` read as absent.
+        params: Option<&'a RawValue>,
+    },
+    /// The answer to a request.
+    Response {
+        /// The request's id, unless the peer could not read it.
+        id: Option<RequestId>,
+        /// The result, or the peer's error.
+        result: Result<&'a RawValue, ErrorObject>,
+    },
+}
+
+/// Bytes that are no usable message.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", error.message)]
+#[non_exhaustive]
+pub struct Malformed {
+    /// The message's id, where it could be read.
+    pub id: Option<RequestId>,
+    /// The error to answer with.
+    pub error: ErrorObject,
+    /// The bytes were meant as a response. A response is never answered; its request should fail.
+    pub is_response: bool,
+}
+
+impl Malformed {
+    /// For a message of more than `limit` bytes, of which `head` is the start.
+    pub fn too_long(head: &[u8], limit: usize) -> Self {
+        // The cut may have fallen inside a numeric id.
+        let end = head.iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |at| at + 1);
+        let message = format!("the message is over the `message_size` limit of {limit} bytes");
+        Self::salvage(&head[..end], ErrorCode::INVALID_REQUEST, message)
+    }
+
+    pub(crate) fn new(id: Option<RequestId>, code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { id, error: ErrorObject::new(code, message), is_response: false }
+    }
+
+    /// Reads as far as it can, to learn whom the error is for.
+    fn salvage(bytes: &[u8], code: ErrorCode, message: String) -> Self {
+        let text = String::from_utf8_lossy(without_bom(bytes));
+        let mut envelope = Envelope::<&RawValue>::new();
+        let _ = envelope.fill(&text);
+        let is_response = envelope.is_response && envelope.method.is_none();
+        Self { is_response, ..Self::new(envelope.request_id(), code, message) }
+    }
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BOM).unwrap_or(bytes)
+}
+
+impl<'a, P> Envelope<'a, P> {
+    /// The message as text, once its encoding and its nesting are known to be sound.
+    pub(crate) fn checked_text(bytes: &'a [u8], max_depth: usize) -> Result<&'a str, Malformed> {
+        let text = str::from_utf8(without_bom(bytes)).map_err(|error| {
+            let message = format!("the message is not UTF-8: {error}");
+            Malformed::salvage(bytes, ErrorCode::PARSE_ERROR, message)
+        })?;
+        if json::is_deeper_than(text.as_bytes(), max_depth) {
+            let message =
+                format!("the message is nested past the `json_depth` limit of {max_depth}");
+            return Err(Malformed::salvage(bytes, ErrorCode::INVALID_REQUEST, message));
+        }
+        Ok(text)
+    }
+}
+
+/// Reads one message whose arrays and objects nest at most `max_depth` deep.
+pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Message<'_>, Malformed> {
+    let text = Envelope::<()>::checked_text(bytes, max_depth)?;
+    let mut envelope = Envelope::<&RawValue>::new();
+    if let Err(error) = envelope.fill(text) {
+        let (code, what) = match error.is_data() {
+            true => (ErrorCode::INVALID_REQUEST, "JSON-RPC"),
+            false => (ErrorCode::PARSE_ERROR, "JSON"),
+        };
+        return Err(Malformed::salvage(bytes, code, format!("the message is not {what}: {error}")));
+    }
+    let invalid = |why: &str| {
+        let message = format!("the message is not JSON-RPC: {why}");
+        Malformed::salvage(bytes, ErrorCode::INVALID_REQUEST, message)
+    };
+    if !envelope.has_version() {
+        return Err(invalid("`jsonrpc` must be \"2.0\""));
+    }
+    let id = envelope.request_id();
+    let Some(method) = envelope.method else {
+        // Some peers write both keys, with `null` in the one that does not apply.
+        let result = match (envelope.result, envelope.error.filter(|error| error.get() != "null")) {
+            (_, Some(error)) => Err(json::read(error.get())
+                .map_err(|error| invalid(&format!("its `error` is malformed: {error}")))?),
+            (Some(result), None) => Ok(result),
+            (None, None) => return Err(invalid("it has no `method`, `result` or `error`")),
+        };
+        return Ok(Message::Response { id, result });
+    };
+    let params = envelope.params.filter(|params| !is_absent(params.get()));
+    match (id, envelope.id) {
+        (Some(id), _) => Ok(Message::Request { id, method: method.0, params }),
+        (None, None) => Ok(Message::Notification { method: method.0, params }),
+        (None, Some(_)) => Err(invalid("a request's `id` must be a string or a 64-bit integer")),
+    }
+}
+
+fn is_absent(params: &str) -> bool {
+    params == "null" || params.strip_prefix('[').is_some_and(|rest| rest.trim_start() == "]")
+}
+
+/// The messages of a batch, or `None` if the bytes are not a JSON array.
+pub fn batch(bytes: &[u8]) -> Option<Vec<&RawValue>> {
+    let bytes = without_bom(bytes).trim_ascii_start();
+    bytes.starts_with(b"[").then(|| serde_json::from_slice(bytes).ok())?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refused(bytes: &[u8]) -> (Option<RequestId>, ErrorCode) {
+        let malformed = parse(bytes, 8).unwrap_err();
+        (malformed.id, malformed.error.code)
+    }
+
+    #[test]
+    fn a_broken_message_keeps_its_id() {
+        let seven = Some(RequestId::Number(7));
+        let (parse, invalid) = (ErrorCode::PARSE_ERROR, ErrorCode::INVALID_REQUEST);
+        assert_eq!(refused(br#"{"jsonrpc":"2.0","id":7,"method":"#), (seven.clone(), parse));
+        assert_eq!(refused(b"{\"method\":\"\xff\",\"id\":7}"), (seven.clone(), parse));
+        assert_eq!(refused(br#"{"params":[[[[[[[[]]]]]]]],"id":7}"#), (seven.clone(), invalid));
+        assert_eq!(refused(br#"{"id":7,"method":"a","method":"b"}"#), (seven.clone(), invalid));
+        assert_eq!(refused(br#"{"jsonrpc":"1.0","id":7,"method":"a"}"#), (seven, invalid));
+        assert_eq!(refused(br#"{"jsonrpc":"2.0","id":null,"method":"a"}"#), (None, invalid));
+    }
+
+    #[test]
+    fn an_id_that_the_limit_cut_short_is_not_used() {
+        assert_eq!(Malformed::too_long(br#"{"id":12"#, 8).id, None);
+        let cut = Malformed::too_long(br#"{"id":12,"result":{"a"#, 8);
+        assert_eq!((cut.id, cut.is_response), (Some(RequestId::Number(12)), true));
+    }
+
+    #[test]
+    fn null_and_empty_params_are_absent() {
+        for params in ["null", "[]", "[ ]"] {
+            let text =
+                format!("\u{feff}{{\"jsonrpc\":\"2.0\",\"method\":\"a\",\"params\":{params}}}");
+            let message = parse(text.as_bytes(), 8).unwrap();
+            assert!(matches!(message, Message::Notification { params: None, .. }), "{message:?}");
+        }
+    }
+
+    #[test]
+    fn an_error_with_a_null_id_is_a_response() {
+        let text = br#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"no"}}"#;
+        assert!(matches!(parse(text, 8), Ok(Message::Response { id: None, result: Err(_) })));
+    }
+}
