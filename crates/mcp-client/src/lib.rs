@@ -4,6 +4,7 @@
 #[allow(dead_code, unused_imports)]
 mod http;
 #[cfg(feature = "oauth")]
+#[allow(dead_code)]
 pub mod oauth;
 
 /// An error from code that the client calls.
