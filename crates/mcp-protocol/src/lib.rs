@@ -1,5 +1,6 @@
 //! The Model Context Protocol on the wire, with no I/O and no runtime.
 
+pub mod downgrade;
 pub mod headers;
 pub mod json;
 pub mod jsonrpc;

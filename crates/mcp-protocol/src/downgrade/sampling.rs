@@ -1,0 +1,93 @@
+//! Sampling, which gained audio in 2025-03-26, and tools and lists of blocks in 2025-11-25.
+
+use std::mem::{replace, take};
+
+use mcp_types::{
+    CreateMessageRequestParams, CreateMessageResult, SamplingContent, SamplingMessage,
+    SamplingMessageContentBlock as Block,
+};
+
+use super::{Downgrade, as_json, output};
+use crate::Revision;
+
+impl Downgrade for CreateMessageRequestParams {
+    fn downgrade(&mut self, revision: Revision) {
+        if revision < Revision::V2025_11_25 {
+            self.tools = None;
+            self.tool_choice = None;
+            self.messages = take(&mut self.messages).into_iter().flat_map(split).collect();
+        }
+        self.tools.downgrade(revision);
+        for message in &mut self.messages {
+            message.content.downgrade(revision);
+        }
+    }
+}
+
+/// One message for each block.
+fn split(mut message: SamplingMessage) -> impl Iterator<Item = SamplingMessage> {
+    let content = replace(&mut message.content, SamplingContent::Many(Vec::new()));
+    content.into_blocks().into_iter().map(move |block| {
+        let mut part = message.clone();
+        part.content = block.into();
+        part
+    })
+}
+
+impl Downgrade for CreateMessageResult {
+    fn downgrade(&mut self, revision: Revision) {
+        self.content.downgrade(revision);
+    }
+}
+
+impl Downgrade for SamplingContent {
+    fn downgrade(&mut self, revision: Revision) {
+        if let Self::Many(blocks) = self
+            && revision < Revision::V2025_11_25
+        {
+            *self = Self::One(match <[Block; 1]>::try_from(take(blocks)) {
+                Ok([only]) => only,
+                Err(blocks) => {
+                    Block::text(blocks.iter().map(as_text).collect::<Vec<_>>().join("\n"))
+                }
+            });
+        }
+        match self {
+            Self::One(block) => block.downgrade(revision),
+            Self::Many(blocks) => blocks.downgrade(revision),
+            _ => {}
+        }
+    }
+}
+
+impl Downgrade for Block {
+    fn downgrade(&mut self, revision: Revision) {
+        let has_tools = revision >= Revision::V2025_11_25;
+        match self {
+            _ if revision.is_modern() => {}
+            Self::Text(text) => text.annotations.downgrade(revision),
+            Self::Image(image) => image.annotations.downgrade(revision),
+            Self::Audio(audio) if revision >= Revision::V2025_03_26 => {
+                audio.annotations.downgrade(revision);
+            }
+            Self::ToolUse(_) if has_tools => {}
+            Self::ToolResult(result) if has_tools => {
+                result.content.downgrade(revision);
+                output::wrap(&mut result.structured_content);
+            }
+            _ => *self = Self::text(as_text(self)),
+        }
+    }
+}
+
+/// Base64 would mean nothing to a model and fill its context, so media becomes a note.
+fn as_text(block: &Block) -> String {
+    let note =
+        |kind| format!("[{kind} content left out: this revision of MCP cannot carry it here]");
+    match block {
+        Block::Text(text) => text.text.clone(),
+        Block::Image(image) => note(&image.mime_type),
+        Block::Audio(audio) => note(&audio.mime_type),
+        other => as_json(other),
+    }
+}
