@@ -23,7 +23,9 @@ pub(super) fn line(judgement: &Judgement) -> String {
     let checks = checks(&[judgement]);
     let mut text = format!("{outcome:9} {side} {revision} {kind:8} {name:47} {checks}\n");
     for problem in judgement.problems.iter().filter(|problem| problem.entry.is_none()) {
-        text += &format!("{:12}{}\n", "", problem.text);
+        // Some run to hundreds of lines. `checks.json` has them whole.
+        let words: Vec<_> = problem.text.split_whitespace().collect();
+        text += &format!("{:12}{:.400}\n", "", words.join(" "));
     }
     text
 }

@@ -113,7 +113,12 @@ fn stop_at_later_delimiters(parts: &mut [Part]) {
         match part {
             Part::Literal(_) => later.retain(|byte| b"?#".contains(byte)),
             Part::Capture(capture) => {
-                capture.stops.extend(&later);
+                let own: &[u8] = match capture.content {
+                    Content::Parameters { separator: ';', .. } => b";",
+                    Content::Parameters { .. } => b"?&",
+                    Content::Value(_) => b"",
+                };
+                capture.stops.extend(later.iter().filter(|byte| !own.contains(byte)));
                 later.extend(capture.lead.filter(|byte| b"?#&;".contains(byte)));
             }
         }
