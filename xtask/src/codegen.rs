@@ -80,3 +80,6 @@ fn read(folder: &Path) -> Result<Files> {
     }
     Ok(files)
 }
+
+#[cfg(test)]
+mod tests;

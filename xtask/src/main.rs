@@ -4,6 +4,7 @@ mod bench;
 mod ci;
 mod codegen;
 mod conformance;
+mod examples;
 mod interop;
 mod node;
 mod process;
@@ -17,6 +18,7 @@ use clap::Parser;
 enum Task {
     Codegen(codegen::Args),
     Vendor(vendor::Args),
+    Examples(examples::Args),
     Bench(bench::Args),
     Ci(ci::Args),
     Conformance(conformance::Args),
@@ -28,6 +30,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Codegen(args) => codegen::run(args),
         Task::Vendor(args) => vendor::run(args),
+        Task::Examples(args) => examples::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Ci(args) => ci::run(args),
         Task::Conformance(args) => conformance::run(args),

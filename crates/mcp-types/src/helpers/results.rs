@@ -1,6 +1,7 @@
 //! Short ways to make and read the results of tools and of elicitations.
 
 use serde::de::{DeserializeOwned, Error as _};
+use serde_json::{Error, Value};
 
 use crate::{CallToolResult, ContentBlock, ElicitAction, ElicitResult, JsonObject};
 
@@ -17,23 +18,29 @@ impl CallToolResult {
 
     /// Decodes the structured content.
     ///
-    /// A result with none is read from its only text block, which is where revisions before
-    /// 2025-06-18 carry it. If the tool failed, the error quotes what it said.
-    pub fn structured<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
-        let texts: Vec<_> = self.content.iter().filter_map(ContentBlock::as_text).collect();
-        let problem = match (&self.structured_content, &*texts) {
-            _ if self.is_error == Some(true) => format!("the tool failed: {}", texts.join("\n")),
-            (Some(value), _) => return T::deserialize(value),
-            (None, [text]) => match serde_json::from_str(text) {
-                Ok(value) => return Ok(value),
-                Err(error) => format!(
-                    "the result has no structured content, and its text does not decode: {error}"
-                ),
-            },
-            (None, _) => "the result has no structured content".to_owned(),
-        };
-        Err(serde_json::Error::custom(problem))
+    /// It reads what legacy revisions send in its place too: `{"result": ...}` around a value that
+    /// is no object, or JSON in the last text block. If the tool failed, the error quotes it.
+    pub fn structured<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let mut texts = self.content.iter().filter_map(ContentBlock::as_text);
+        if self.is_error == Some(true) {
+            let said = texts.collect::<Vec<_>>().join("\n");
+            return Err(Error::custom(format_args!("the tool failed: {said}")));
+        }
+        if let Some(value) = &self.structured_content {
+            return T::deserialize(value).or_else(|error| match wrapped(value) {
+                Some(inner) => T::deserialize(inner),
+                None => Err(error),
+            });
+        }
+        let absent = "the result has no structured content";
+        serde_json::from_str(texts.next_back().ok_or_else(|| Error::custom(absent))?).map_err(
+            |error| Error::custom(format_args!("{absent}, and its text does not decode: {error}")),
+        )
     }
+}
+
+fn wrapped(value: &Value) -> Option<&Value> {
+    value.as_object().filter(|object| object.len() == 1)?.get("result").filter(|v| !v.is_object())
 }
 
 impl ElicitResult {
