@@ -15,10 +15,18 @@ type Step = (&'static str, fn() -> Result<()>);
 /// other set of features builds the dependencies again.
 const STEPS: &[Step] = &[
     ("fmt", || cargo("fmt --all --check")),
+    ("codegen", || cargo("xtask codegen --check")),
     ("clippy", || cargo("clippy --locked --workspace --all-features --all-targets -- -D warnings")),
     ("doc", doc),
     ("features", each_feature_alone),
     ("test", || cargo("test --workspace --all-features")),
+    ("examples", || cargo("xtask examples")),
+    // Any crate in a user's build may turn these on, and they change how numbers and maps are read.
+    ("json-features", || {
+        cargo(
+            "test -p mcp-types --test it -F serde_json/arbitrary_precision,serde_json/preserve_order",
+        )
+    }),
     ("conformance", || cargo("xtask conformance --after-tests")),
 ];
 
