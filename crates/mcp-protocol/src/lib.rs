@@ -5,8 +5,11 @@ pub mod headers;
 pub mod json;
 pub mod jsonrpc;
 pub mod lines;
+pub mod negotiation;
+pub mod result_type;
 mod revision;
 pub mod sse;
+pub mod stamp;
 mod too_long;
 pub mod uri_template;
 

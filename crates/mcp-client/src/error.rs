@@ -1,0 +1,189 @@
+//! Why a call failed: an error that the server sent, or something that went wrong on the way.
+
+use std::fmt;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcp_types::ErrorObject;
+
+/// An error from code that the client calls, such as an input handler.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The result of a call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Only [`Error::Server`] is the server's own word; the rest are local.
+///
+/// A tool that ran and failed is not an `Error`: its result has `is_error` set.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The server answered with a JSON-RPC error.
+    #[error("the server answered with error {}: {}", .0.code, .0.message)]
+    Server(Box<ErrorObject>),
+
+    /// The server did not answer in time.
+    #[error("no answer within {after:?} (the limit `{limit}`)")]
+    #[non_exhaustive]
+    Timeout {
+        /// The name of the setting in [`Limits`](crate::Limits).
+        limit: &'static str,
+        /// Its value.
+        after: Duration,
+    },
+
+    /// A message, a listing or a call went past a limit.
+    #[error("{what} went past the limit `{limit}`, which is {value}")]
+    #[non_exhaustive]
+    Limit {
+        /// What grew too large.
+        what: &'static str,
+        /// The name of the setting in [`Limits`](crate::Limits).
+        limit: &'static str,
+        /// Its value.
+        value: usize,
+    },
+
+    /// The server could not be reached or started, or the connection broke.
+    #[error("{0}")]
+    Transport(Cause),
+
+    /// The server answered with an HTTP error, and no JSON-RPC error that says more.
+    #[error("the server answered with HTTP {status}{}", Detail(": ", body))]
+    #[non_exhaustive]
+    Http {
+        /// The status code.
+        status: u16,
+        /// The start of the body.
+        body: String,
+        /// The `WWW-Authenticate` header, which says how to authorize.
+        challenge: Option<String>,
+    },
+
+    /// The server's process ended.
+    #[error("the server's process ended ({status}){}", Detail("; its last output:\n", stderr))]
+    #[non_exhaustive]
+    Exited {
+        /// How it ended.
+        status: ExitStatus,
+        /// The last lines that it wrote to standard error.
+        stderr: String,
+    },
+
+    /// The server sent something that the protocol does not allow.
+    #[error("the server broke the protocol: {0}")]
+    Protocol(String),
+
+    /// The client and the server have no revision in common.
+    #[error("no revision in common: the server offers {offered:?}, the client {wanted}")]
+    #[non_exhaustive]
+    Incompatible {
+        /// The revisions that the server named.
+        offered: Vec<String>,
+        /// The pinned revision, or the range that the client speaks.
+        wanted: String,
+    },
+
+    /// The server refused both ways to open a connection.
+    #[error("`server/discover` failed ({probe}), and so did `initialize` ({initialize})")]
+    #[non_exhaustive]
+    Negotiation {
+        /// Why `server/discover` failed.
+        probe: Box<Error>,
+        /// Why `initialize` failed.
+        initialize: Box<Error>,
+    },
+
+    /// Credentials could not be obtained.
+    #[error("authorization failed: {0}")]
+    Authorization(Cause),
+
+    /// The server asked for input, and the handler failed or there was none.
+    #[error("could not give the server the input that it asked for: {0}")]
+    Input(Cause),
+
+    /// An extension failed.
+    #[error("{0}")]
+    Extension(Cause),
+
+    /// A URL, a header or a call's params cannot be used. Nothing was sent.
+    #[error("{0}")]
+    Usage(String),
+
+    /// The client was closed.
+    #[error("the client is closed")]
+    Closed,
+}
+
+impl Error {
+    /// The error that the server sent, if that is what this is.
+    pub fn as_server(&self) -> Option<&ErrorObject> {
+        match self {
+            Self::Server(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn transport(cause: impl Into<BoxError>) -> Self {
+        Self::Transport(Cause::new(cause))
+    }
+
+    pub(crate) fn unwritable(error: serde_json::Error) -> Self {
+        Self::Usage(format!("the params cannot be sent: {error}"))
+    }
+
+    pub(crate) fn unreadable(method: &str, error: serde_json::Error) -> Self {
+        Self::Protocol(format!("its result for `{method}` is malformed: {error}"))
+    }
+}
+
+impl From<ErrorObject> for Error {
+    fn from(error: ErrorObject) -> Self {
+        Self::Server(Box::new(error))
+    }
+}
+
+/// The error behind an [`Error`]. It displays with all of its own causes.
+#[derive(Clone, Debug)]
+pub struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+
+impl Cause {
+    /// Wraps an error, or a message.
+    pub fn new(error: impl Into<BoxError>) -> Self {
+        Self(error.into().into())
+    }
+
+    /// The first error of type `E` among this one and its causes.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.chain().find_map(|error| error.downcast_ref())
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+        let first: &(dyn std::error::Error + 'static) = &*self.0;
+        std::iter::successors(Some(first), |error| error.source())
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)?;
+        self.chain().skip(1).try_for_each(|error| write!(f, ": {error}"))
+    }
+}
+
+/// Displays a lead-in and a text, or nothing if the text is empty.
+struct Detail<'a>(&'a str, &'a str);
+
+impl fmt::Display for Detail<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.1.is_empty() { Ok(()) } else { write!(f, "{}{}", self.0, self.1) }
+    }
+}
+
+/// A server's text, with nothing in it that could steer a terminal.
+#[cfg(any(feature = "http", feature = "process"))]
+pub(crate) fn printable(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    text.trim().chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}
