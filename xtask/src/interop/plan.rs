@@ -21,7 +21,7 @@ pub(super) struct Plan {
 pub(super) enum Expected {
     Exactly(&'static str),
     Containing(&'static str),
-    /// An error that names elicitation as what cannot be done.
+    /// An error which says that the client cannot be asked.
     Refusal,
     /// The server has no such feature.
     Nothing,
@@ -34,11 +34,15 @@ impl Expected {
         match (self, seen, error) {
             (Self::Exactly(text), Some(seen), None) if seen == text => Some("ok"),
             (Self::Containing(text), Some(seen), None) if seen.contains(text) => Some("ok"),
-            (Self::Refusal, _, Some(error)) if error.contains("elicitation") => Some("refused"),
+            (Self::Refusal, _, Some(error)) if names_input(error) => Some("refused"),
             (Self::Nothing, None, _) => Some("-"),
             _ => None,
         }
     }
+}
+
+fn names_input(error: &str) -> bool {
+    error.contains("elicitation") || error.contains("input from the client")
 }
 
 pub(super) fn for_server(server: Peer) -> Plan {
