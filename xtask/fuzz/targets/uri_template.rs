@@ -30,8 +30,13 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for name in template.matches(uri).unwrap_or_default().keys() {
         assert!(template.variables().any(|variable| variable == name));
     }
-    // A literal `%` or `=` could form an escape or a parameter with its neighbours.
-    if !text.contains(['%', '=']) {
+    // A literal `%` or `=` could form an escape or a parameter with its neighbours, and nothing
+    // marks where parameters end and a value with no leading character starts.
+    let expressions = text.split('{').skip(1);
+    let mut after_parameters = expressions.skip_while(|e| !e.starts_with(['?', '&', ';']));
+    if !text.contains(['%', '='])
+        && after_parameters.all(|e| e.starts_with(['?', '&', ';', '/', '#']))
+    {
         assert!(template.matches(&expand(text)).is_some(), "{}", expand(text));
     }
 });
