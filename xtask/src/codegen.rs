@@ -1,6 +1,8 @@
-//! Writes the generated half of `mcp-types` from the files in `spec/`.
+//! Writes the generated half of `mcp-types` from the files in `spec/`, and the schema of
+//! the scenario context.
 
 mod config;
+mod context;
 mod model;
 mod render;
 mod schema;
@@ -26,6 +28,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    context::write(args.check)?;
     let spec = workspace::root().join("spec");
     let model = model::build(&schema::Schemas::load(&spec)?, &config::Config::load(&spec)?)?;
     let wanted = format(&render::files(&model))?;
