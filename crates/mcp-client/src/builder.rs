@@ -25,18 +25,20 @@ use crate::{
 #[derive(Clone)]
 #[must_use]
 pub struct ClientBuilder {
-    info: Implementation,
+    pub(crate) info: Implementation,
     capabilities: ClientCapabilities,
     limits: Limits,
     hooks: Hooks,
     pinned: Option<Revision>,
     saved: Option<Box<DiscoverResult>>,
     /// What was wrong with the first setting that cannot be used.
-    refusal: Option<String>,
+    pub(crate) refusal: Option<String>,
     #[cfg(feature = "process")]
     pub(crate) on_stderr: Option<crate::process::StderrHandler>,
     #[cfg(feature = "http")]
     pub(crate) http: crate::http::Settings,
+    #[cfg(feature = "oauth")]
+    pub(crate) oauth: Option<crate::oauth::OAuth>,
 }
 
 impl ClientBuilder {
@@ -53,6 +55,8 @@ impl ClientBuilder {
             on_stderr: None,
             #[cfg(feature = "http")]
             http: crate::http::Settings::default(),
+            #[cfg(feature = "oauth")]
+            oauth: None,
         }
     }
 

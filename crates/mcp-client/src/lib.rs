@@ -21,7 +21,6 @@ mod message;
 mod methods;
 mod negotiate;
 #[cfg(feature = "oauth")]
-#[allow(dead_code)]
 pub mod oauth;
 #[cfg(feature = "process")]
 mod process;

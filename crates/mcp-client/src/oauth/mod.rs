@@ -2,9 +2,20 @@
 //!
 //! Give an [`OAuth`] to the client's builder. The client then finds the authorization server,
 //! registers, gets a token, refreshes it, and asks for more scopes when a call needs them.
+//!
+//! ```no_run
+//! use mcp_client::Client;
+//! use mcp_client::oauth::{FileStore, OAuth};
+//!
+//! # async fn example() -> mcp_client::Result<()> {
+//! let oauth = OAuth::interactive().store(FileStore::new("credentials.json"));
+//! let client = Client::builder("agent", "1.0").oauth(oauth).connect("https://example.com/mcp").await?;
+//! # Ok(()) }
+//! ```
 
 mod assertion;
 mod browser;
+mod builder;
 mod challenge;
 mod code;
 mod credentials;

@@ -135,7 +135,7 @@ async fn register(
     }
     let on_the_web = redirect_uri.scheme() == "https" && !is_loopback(redirect_uri);
     let request = json!({
-        "client_name": settings.client_name.as_deref().unwrap_or("MCP client"),
+        "client_name": settings.client_name,
         "application_type": if on_the_web { "web" } else { "native" },
         "redirect_uris": [redirect_uri],
         "grant_types": grant_types,

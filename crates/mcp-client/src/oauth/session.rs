@@ -39,14 +39,14 @@ pub(super) struct Session {
 #[derive(Default)]
 struct State {
     held: Option<Arc<Held>>,
-    /// Counts the credentials that have been held.
+    /// Counts the attempts to replace the credentials.
     ticket: u64,
     /// The ticket whose renewal ahead of expiry has been tried.
     renewed_early: u64,
     provider: Option<Arc<Provider>>,
     nonce: Option<String>,
-    /// The last failure and when it came, for the calls that were waiting on it.
-    failure: Option<(Instant, Error)>,
+    /// The last failure, for the other calls that were sent with the same ticket.
+    failure: Option<(Ticket, Error)>,
 }
 
 struct Held {
@@ -112,25 +112,38 @@ impl Session {
     /// Replaces a token that is about to expire, if that needs nobody. Meanwhile, and if it
     /// fails, calls go on with the old token until the server refuses it.
     async fn renew_if_due(&self) {
-        let (held, provider, _renewing) = {
+        let (held, _renewing) = {
             let mut state = self.state();
-            let (Some(held), Some(provider)) = (&state.held, &state.provider) else { return };
+            let Some(held) = &state.held else { return };
             let due = held.credentials.tokens.as_ref().is_some_and(|tokens| tokens.are_due());
-            if !due || state.renewed_early == state.ticket || held.credentials.key != provider.key {
+            if !due || state.renewed_early == state.ticket {
                 return;
             }
             let Ok(renewing) = self.renewing.try_lock() else { return };
-            let due = (Arc::clone(held), Arc::clone(provider), renewing);
+            let held = Arc::clone(held);
             state.renewed_early = state.ticket;
-            due
+            (held, renewing)
         };
-        let instead_of = held.credentials.access_token().cloned();
-        let need = Need { instead_of, scopes: Scopes::default(), may_refresh: true };
-        let scopes = held.credentials.requested_scopes.clone();
-        let scopes = self.link.settings.grant.is_unattended().then_some(scopes);
-        if let Err(error) = Box::pin(self.replace(&provider, need, scopes)).await {
-            tracing::warn!(%error, "could not renew the token before it expires");
+        if let Err(error) = Box::pin(self.renew_early(&held.credentials)).await {
+            tracing::debug!(%error, "could not renew the token before it expires");
         }
+    }
+
+    async fn renew_early(&self, credentials: &Credentials) -> Result<()> {
+        let known = self.state().provider.clone();
+        let provider = match known {
+            Some(provider) => provider,
+            // The token came from the store, and no challenge has been seen.
+            None => Arc::new(self.link.discover(None).await?),
+        };
+        if provider.key != credentials.key {
+            return Ok(());
+        }
+        let instead_of = credentials.access_token().cloned();
+        let need = Need { instead_of, scopes: Scopes::default(), may_refresh: true };
+        let unattended = self.link.settings.grant.is_unattended();
+        self.replace(&provider, need, unattended.then(|| credentials.requested_scopes.clone()))
+            .await
     }
 
     async fn answer(
@@ -147,16 +160,15 @@ impl Session {
         if status == StatusCode::FORBIDDEN && !challenge.is("insufficient_scope") {
             return Ok(Verdict::GiveUp);
         }
-        let asked = Instant::now();
         let _renewing = self.renewing.lock().await;
         let held = {
             let state = self.state();
+            // Someone who declined once is not asked again by each call that was under way.
+            if let Some((_, error)) = state.failure.as_ref().filter(|(of, _)| *of == ticket) {
+                return Err(error.clone());
+            }
             if state.ticket != ticket.0 {
                 return Ok(Verdict::Retry);
-            }
-            // Someone who declined once is not asked again by each call that was waiting.
-            if let Some((_, error)) = state.failure.as_ref().filter(|(when, _)| *when > asked) {
-                return Err(error.clone());
             }
             state.held.clone()
         };
@@ -164,7 +176,9 @@ impl Session {
         if let Err(error) = &outcome
             && !matches!(error.kind(), ErrorKind::InsufficientScope)
         {
-            self.state().failure = Some((Instant::now(), error.clone()));
+            let mut state = self.state();
+            state.failure = Some((ticket, error.clone()));
+            state.ticket += 1;
         }
         outcome.map(|()| Verdict::Retry)
     }

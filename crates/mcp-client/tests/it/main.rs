@@ -1,0 +1,4 @@
+//! The client, tested through its public API.
+
+#[cfg(feature = "oauth")]
+mod oauth;
