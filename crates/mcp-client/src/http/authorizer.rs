@@ -13,6 +13,7 @@ pub(crate) struct Ticket(pub(crate) u64);
 
 /// What to do about a 401 or a 403.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "oauth"), allow(dead_code))]
 pub(crate) enum Challenge {
     /// Send the request again, with credentials from another call to `authorize`.
     Retry,
