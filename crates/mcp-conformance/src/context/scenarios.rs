@@ -44,6 +44,7 @@ contexts! {
     "auth/enterprise-managed-authorization" => EnterpriseManaged,
     "auth/pre-registration" => PreRegistration,
     "auth/wif-jwt-bearer" => WorkloadIdentity,
+    "http-custom-headers" => CustomHeaders,
 }
 
 /// A machine client with a secret.
@@ -111,6 +112,23 @@ pub struct WorkloadIdentity {
     pub wrong_audience_jwt: Option<Secret<String>>,
     /// An expired JWT, which would be refused.
     pub expired_jwt: Option<Secret<String>>,
+}
+
+/// Calls whose arguments go into headers.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CustomHeaders {
+    /// The calls to make, in order.
+    pub tool_calls: Vec<ToolCall>,
+}
+
+/// A call for the client to make.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct ToolCall {
+    /// The tool's name.
+    pub name: String,
+    /// Its arguments.
+    pub arguments: Map<String, Value>,
 }
 
 /// A value that `Debug` does not show.
@@ -182,7 +200,7 @@ impl Context {
         json_schema!({
             "$schema": "https://json-schema.org/draft/2020-12/schema",
             "title": "MCP_CONFORMANCE_CONTEXT",
-            "description": "An authorization scenario's context, flat or in an envelope.",
+            "description": "A scenario's context, flat or in an envelope.",
             "type": "object",
             "anyOf": forms,
             "$defs": definitions,

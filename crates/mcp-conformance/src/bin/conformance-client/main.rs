@@ -2,6 +2,7 @@
 //!
 //! The suite sees only the wire, so the last line of output says how the client fared.
 
+mod auth;
 mod scenarios;
 
 use std::env;
@@ -28,6 +29,9 @@ async fn run() -> Result<()> {
     let url = env::args().nth(1).context("usage: conformance-client URL")?;
     let scenario = env::var("MCP_CONFORMANCE_SCENARIO");
     let scenario = scenario.context("MCP_CONFORMANCE_SCENARIO must name a scenario")?;
+    if scenario.starts_with("auth/") {
+        return auth::run(&scenario, &url).await;
+    }
     scenarios::run(&scenario, &url).await
 }
 

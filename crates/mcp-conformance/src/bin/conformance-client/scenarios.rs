@@ -1,14 +1,13 @@
 //! What the client does in each scenario that needs no authorization.
 
-use std::env;
-
 use anyhow::{Context, Result, bail, ensure};
 use mcp_client::types::{
-    CreateMessageResult, ElicitRequestFormParams, ElicitResult, JsonObject,
-    PrimitiveSchemaDefinition, Role, Root,
+    CreateMessageResult, ElicitRequestFormParams, ElicitResult, PrimitiveSchemaDefinition, Role,
+    Root,
 };
 use mcp_client::{BoxError, Client, Round};
-use serde::{Deserialize, Serialize};
+use mcp_conformance::context::{self, ToolCall};
+use serde::Serialize;
 use serde_json::json;
 
 pub(crate) async fn run(scenario: &str, url: &str) -> Result<()> {
@@ -79,18 +78,10 @@ async fn use_everything(client: &Client) -> Result<()> {
 }
 
 async fn call_as_told(client: &Client) -> Result<()> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Told {
-        tool_calls: Vec<ToolCall>,
-    }
-    #[derive(Deserialize)]
-    struct ToolCall {
-        name: String,
-        arguments: JsonObject,
-    }
-
-    let told: Told = serde_json::from_str(&env::var("MCP_CONFORMANCE_CONTEXT")?)?;
+    let context::Context::CustomHeaders(told) = context::Context::from_env("http-custom-headers")?
+    else {
+        bail!("the context is another scenario's");
+    };
     client.list_tools().await?;
     for ToolCall { name, arguments } in told.tool_calls {
         call(client, &name, arguments).await?;

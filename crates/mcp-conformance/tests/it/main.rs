@@ -1,0 +1,3 @@
+//! The parts of the fixtures that the suite does not test.
+
+mod context;
