@@ -33,12 +33,8 @@ pub(super) struct Reply {
 
 impl Fetcher {
     pub(super) fn new(policy: Policy, network: &Network) -> Self {
-        let rules = policy.clone();
-        let vet: AddressPolicy = Arc::new(move |uri, address| {
-            let url = Url::parse(&uri.to_string())?;
-            rules.limit(&url).excludes(Reach::of(address)).map_or(Ok(()), |why| Err(why.into()))
-        });
-        Self { policy, pool: Pool::new(network.clone(), Some(vet)) }
+        let pool = Pool::new(network.clone(), Some(address_policy(policy.clone())));
+        Self { policy, pool }
     }
 
     /// The first of `places` that holds such a document, or else what each one answered.
@@ -188,6 +184,13 @@ pub(super) fn redact(text: String, secrets: &[&str]) -> String {
     secrets.fold(text, |text, secret| text.replace(secret, "[redacted]"))
 }
 
+fn address_policy(policy: Policy) -> AddressPolicy {
+    Arc::new(move |uri, address| {
+        let limit = policy.limit(&Url::parse(&uri.to_string())?);
+        limit.excludes(Reach::of(address)).map_or(Ok(()), |why| Err(why.into()))
+    })
+}
+
 async fn in_time<T>(url: &Url, work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| {
         let message = format!("{} did not answer within {TIMEOUT:?}", shown(url));
@@ -209,4 +212,20 @@ fn failed(url: &Url, error: NetError) -> Error {
 /// A query may hold a key.
 fn shown(url: &Url) -> &str {
     &url[..Position::AfterPath]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_connector_is_told_to_refuse_a_name_that_resolves_to_a_private_address() {
+        let anchor = "https://mcp.example/mcp".parse().unwrap();
+        let vet = address_policy(Policy { anchor, allow_http: false, allow_private: false });
+        let vet = |url: &str, address: &str| vet(&url.parse().unwrap(), address.parse().unwrap());
+        assert!(vet("https://login.example/token", "203.0.113.9").is_ok());
+        assert!(vet("https://mcp.example/token", "10.0.0.1").is_ok());
+        let refusal = vet("https://login.example/token", "10.0.0.1").unwrap_err().to_string();
+        assert!(refusal.contains("allow_private_addresses"), "{refusal}");
+    }
 }

@@ -31,9 +31,9 @@ pub fn validate(text: &str) -> Result<()> {
     let schema: Value = serde_json::from_str(include_str!("../../context.schema.json"))?;
     let context = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    let index = (compiler.add_resource("urn:context", schema))
-        .and_then(|()| compiler.compile("urn:context", &mut schemas))
-        .map_err(|error| anyhow!("context.schema.json is no schema: {error}"))?;
+    let broken = |error| anyhow!("context.schema.json is no schema: {error}");
+    compiler.add_resource("urn:context", schema).map_err(broken)?;
+    let index = compiler.compile("urn:context", &mut schemas).map_err(broken)?;
     // The validator's own message would quote the context.
     ensure!(schemas.validate(&context, index).is_ok(), "it breaks context.schema.json");
     Ok(())
