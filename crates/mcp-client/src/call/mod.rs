@@ -143,8 +143,8 @@ impl<T> Call<T> {
     /// Answers this call's input requests, in JSON, in place of the client's handlers.
     ///
     /// A legacy server on stdio does not say which call a request is for. While other calls are
-    /// in flight, it goes to the client's handlers instead, so that it never reaches the wrong
-    /// caller.
+    /// in flight, it goes to the client's handlers instead. A late request for a call that was
+    /// cancelled cannot be told apart, so do not share such a server between users.
     pub fn on_input<F>(self, answer: impl Fn(InputRequest) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Value, BoxError>> + Send + 'static,

@@ -1,4 +1,21 @@
-//! The client, tested through its public API.
+//! The client against scripted servers.
 
-#[cfg(feature = "oauth")]
-mod oauth;
+mod cache;
+mod calls;
+mod extension;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(feature = "http")]
+mod http_negotiation;
+#[cfg(feature = "http")]
+mod http_session;
+mod input;
+mod mock;
+mod negotiation;
+#[cfg(feature = "http")]
+mod network;
+#[cfg(all(feature = "process", unix))]
+mod process;
+mod subscriptions;
+mod telemetry;
+mod wire;

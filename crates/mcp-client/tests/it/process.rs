@@ -1,0 +1,109 @@
+//! Servers that run as a child process, played by shell scripts.
+
+use std::process::Command;
+use std::time::Duration;
+
+use mcp_client::{Error, Event, Revision};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use crate::mock::*;
+use crate::subscriptions::tools;
+
+/// `answer RESULT` reads a request into `$line` and answers it. `$1` is `argument`.
+fn script(body: &str, argument: &str) -> Command {
+    let prelude = format!(
+        r#"take() {{ read -r line || exit 0; id=${{line#*\"id\":}}; id=${{id%%,*}}; }}
+        answer() {{ take; printf '{{"jsonrpc":"2.0","id":%s,"result":%s}}\n' "$id" "$1"; }}
+        discovered='{}'; initialized='{}'
+        "#,
+        discovered(),
+        initialized(LEGACY),
+    );
+    let mut command = Command::new("sh");
+    command.args(["-c", &(prelude + body), "sh", argument]);
+    command
+}
+
+#[tokio::test]
+async fn a_missing_program_is_named() {
+    let error = builder().connect(Command::new("no-such-server")).await.unwrap_err();
+    assert!(error.to_string().starts_with("could not start `no-such-server`: "), "{error}");
+}
+
+#[tokio::test]
+async fn a_child_that_exits_on_the_probe_is_started_again_for_initialize() {
+    let body = r#"take; case $line in *server/discover*) exit 1;; *'"initialize"'*) ;; *) exit 2;; esac
+        printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$initialized"; cat >/dev/null"#;
+    let client = builder().connect(script(body, "")).await.unwrap();
+    assert_eq!(client.protocol_version(), Revision::V2025_11_25);
+    client.close().await;
+}
+
+#[tokio::test]
+async fn a_child_that_always_exits_is_reported_with_its_last_words() {
+    let builder = builder().on_stderr(|_| {});
+    let error = builder.connect(script("echo 'no API key' >&2; exit 4", "")).await.unwrap_err();
+    assert!(matches!(&error, Error::Exited { stderr, .. } if stderr == "no API key"), "{error}");
+}
+
+#[tokio::test]
+async fn a_death_fails_pending_calls_though_a_grandchild_holds_the_pipe_and_the_next_call_restarts()
+{
+    let body = r#"answer "$discovered"; take
+        case $line in *fatal*) sleep 60 & printf 'one\n\033[2Jtwo\n' >&2; exit 3;; esac
+        printf '{"jsonrpc":"2.0","id":%s,"result":{}}\n' "$id"; cat >/dev/null"#;
+    let client = builder().on_stderr(|_| {}).connect(script(body, "")).await.unwrap();
+    let error = client.call("fatal", ()).timeout(Duration::from_secs(30)).await.unwrap_err();
+    let Error::Exited { status, stderr, .. } = error else { panic!("{error}") };
+    assert_eq!((status.code(), stderr.as_str()), (Some(3), "one\n[2Jtwo"));
+    client.call("harmless", ()).await.unwrap();
+    client.close().await;
+}
+
+#[tokio::test]
+async fn a_subscription_is_restored_after_the_child_dies() {
+    let body = r#"answer "$discovered"; take; printf "$1\n" "$id"; take; exit 1"#;
+    let listen = json!({"id": "%s", "params": {"notifications": {}}});
+    let command = script(body, &acknowledgment(&listen).to_string());
+    let client = builder().connect(command).await.unwrap();
+    let mut changes = client.subscribe(tools()).await.unwrap();
+    client.call("fatal", ()).await.unwrap_err();
+    assert_eq!(changes.next().await.unwrap().unwrap(), Event::Missed);
+    client.close().await;
+    assert!(changes.next().await.is_none());
+}
+
+#[tokio::test]
+async fn closing_ends_the_group_by_stdin_then_term_then_kill() {
+    let body = r#"trap 'echo term >&2' TERM
+        (trap '' TERM; exec sleep 60) & echo $! >&2
+        answer "$discovered"; cat >/dev/null; echo eof >&2
+        while :; do wait; done"#;
+    let (sender, mut lines) = mpsc::unbounded_channel();
+    let builder = builder().on_stderr(move |line| drop(sender.send(line.to_owned())));
+    let client = builder.connect(script(body, "")).await.unwrap();
+    let grandchild = lines.recv().await.unwrap();
+    assert!(is_running(&grandchild));
+    client.close().await;
+    assert_eq!([lines.try_recv().unwrap(), lines.try_recv().unwrap()], ["eof", "term"]);
+    // KILL has been sent, but nothing announces the end of another's child.
+    let ended = async {
+        while is_running(&grandchild) {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(20), ended).await.unwrap();
+}
+
+/// A process that has ended stays listed as a zombie until something reaps it.
+fn is_running(pid: &str) -> bool {
+    let state = if cfg!(target_os = "linux") {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        stat.rsplit(") ").next().unwrap().to_owned()
+    } else {
+        let listed = Command::new("ps").args(["-o", "state=", "-p", pid]).output().unwrap();
+        String::from_utf8(listed.stdout).unwrap()
+    };
+    !state.is_empty() && !state.starts_with('Z')
+}
