@@ -26,7 +26,10 @@ impl Plan {
                 Ok(result) => return Ok(self.accept(&session, result)),
                 Err(error) => error,
             };
-            if !renewed && status == Some(404) && !session.is_usable() {
+            if !renewed
+                && matches!(status, Some(400 | 404))
+                && session.link().ending().get().is_some()
+            {
                 renewed = true;
             } else if !renewed && session.is_doubted_by(&error) && !self.client.is_pinned() {
                 renewed = true;

@@ -86,7 +86,12 @@ impl<'a> Exchange<'a> {
         let status = response.status();
         self.status = Some(status.as_u16());
         if !status.is_success() {
-            return Err(Box::pin(endpoint.refusal(response)).await);
+            let error = Box::pin(endpoint.refusal(response)).await;
+            // The rule is 404, but many servers meet a session that they do not know with 400.
+            if status == 400 && error.to_string().to_lowercase().contains("session") {
+                self.link.lose_session();
+            }
+            return Err(error);
         }
         if self.role == Role::Initialize {
             self.link.keep_session(&response, origin);

@@ -27,6 +27,20 @@ async fn a_lost_session_is_initialized_again_once_with_its_subscriptions() {
 }
 
 #[tokio::test]
+async fn a_400_means_a_lost_session_only_if_it_says_so() {
+    let (client, server, _stream) = Server::legacy(builder()).await;
+    let call = spawn(client.call("t", ()));
+    server.post("tools/call").await.reply(400, &[], "Bad arguments").await;
+    call.await.unwrap().unwrap_err();
+
+    let call = spawn(client.call("t", ()));
+    server.post("tools/call").await.reply(400, &[], "Unknown Session").await;
+    server.handshake(LEGACY, Some("two")).await.reply(405, &[], "").await;
+    server.post("tools/call").await.answer(text("hi")).await;
+    call.await.unwrap().unwrap();
+}
+
+#[tokio::test]
 async fn a_call_resumes_from_its_last_event() {
     let (client, server, _stream) = Server::legacy(builder()).await;
     let call = spawn(client.call("t", ()));
