@@ -8,6 +8,7 @@ pub mod lines;
 pub mod negotiation;
 pub mod result_type;
 mod revision;
+pub mod server;
 pub mod sse;
 pub mod stamp;
 mod too_long;

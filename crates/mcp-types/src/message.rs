@@ -19,6 +19,8 @@ use serde::de::DeserializeOwned;
 pub trait Method: 'static {
     /// The request's `method`.
     const NAME: &'static str;
+    /// The parameter, a string, that the `Mcp-Name` header repeats, if an extension's method has one.
+    const NAME_PARAM: Option<&'static str> = None;
     /// The request's `params`.
     type Params: Serialize + DeserializeOwned + Send + Sync + 'static;
     /// The `result` of a request that is complete.

@@ -60,6 +60,25 @@ pub fn decode(value: &[u8]) -> Result<Cow<'_, str>, InvalidValue> {
     String::from_utf8(bytes).map(Cow::Owned).map_err(|_| InvalidValue::NotUtf8)
 }
 
+/// Checks that a header which repeats a part of the body, such as `Mcp-Name`, carries `expected`.
+pub fn check(name: &'static str, value: Option<&[u8]>, expected: &str) -> Result<(), Disagreement> {
+    let problem = match value.map(decode) {
+        Some(Ok(text)) if text == expected => return Ok(()),
+        Some(Ok(_)) => "their values differ".to_owned(),
+        Some(Err(invalid)) => invalid.to_string(),
+        None => "the header is missing".to_owned(),
+    };
+    Err(Disagreement { name, problem })
+}
+
+/// A header does not say what the body says.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the header {name} does not match the body: {problem}")]
+pub struct Disagreement {
+    name: &'static str,
+    problem: String,
+}
+
 /// A header value cannot be decoded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

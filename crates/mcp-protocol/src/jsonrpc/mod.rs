@@ -5,4 +5,5 @@ mod read;
 mod write;
 
 pub use read::{Malformed, Message, batch, parse};
+pub(crate) use write::open_result;
 pub use write::{write_error, write_notification, write_request, write_result};

@@ -1,0 +1,12 @@
+//! The server's codec: any revision's wire becomes one [`Request`], and one [`Reply`] is written
+//! for the peer's exact revision.
+
+mod call;
+mod decode;
+mod encode;
+mod reply;
+
+pub use call::Call;
+pub use decode::{Action, Incoming, Request, decode, is_core_method};
+pub use encode::{Encoder, initialize_result, unsupported_revision};
+pub use reply::{Prepared, Reply};

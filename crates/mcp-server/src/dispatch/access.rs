@@ -1,0 +1,86 @@
+//! Decides whether a caller may see an entry, and use it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use mcp_types::{ErrorCode, ErrorObject};
+use serde_json::json;
+
+use crate::error::quoted;
+use crate::registry::catalog::Catalog;
+use crate::registry::{Entry, Listed, ResourceEntry, TemplateEntry};
+use crate::sync::RwLock;
+use crate::{Context, Error, Result};
+
+pub(crate) type Filter = Box<dyn Fn(&Context, Entry<'_>) -> bool + Send + Sync>;
+
+pub(super) fn is_visible(cx: &Context, entry: &impl Listed) -> bool {
+    cx.scope.core.filters.iter().all(|filter| filter(cx, entry.entry()))
+}
+
+/// The entry of this key, ready for a call. A hidden one is as unknown as a missing one.
+pub(super) fn open<E: Listed>(
+    cx: &Context,
+    catalog: &RwLock<Catalog<E>>,
+    key: &str,
+) -> Result<Arc<E>> {
+    let entry = catalog.read().get(key);
+    let entry = entry.filter(|entry| is_visible(cx, &**entry));
+    let entry = entry.ok_or_else(|| {
+        Error::invalid_params(format_args!("there is no {} {}", E::KIND, quoted(key)))
+    })?;
+    admit(cx, &*entry)?;
+    Ok(entry)
+}
+
+/// Checks the caller's scopes, and attaches the entry's values to the call.
+pub(super) fn admit(cx: &Context, entry: &impl Listed) -> Result<()> {
+    let access = entry.access();
+    let granted = cx.principal().map_or(&[][..], |principal| principal.scopes());
+    if cx.scope.origin.is_http() && !access.scopes.iter().all(|scope| granted.contains(scope)) {
+        cx.scope.live.lock().needed_scopes.clone_from(&access.scopes);
+        let message = format!(
+            "`{}` needs a token with the scopes: {}",
+            entry.entry().key(),
+            access.scopes.join(" ")
+        );
+        let data = json!({"requiredScopes": access.scopes});
+        return Err(Error::protocol(
+            ErrorObject::new(ErrorCode::INVALID_REQUEST, message).with_data(data),
+        ));
+    }
+    access.attached.iter().for_each(|value| cx.scope.insert(Arc::clone(value)));
+    Ok(())
+}
+
+pub(super) enum Resolved {
+    Fixed(Arc<ResourceEntry>),
+    Template(Arc<TemplateEntry>, BTreeMap<String, String>),
+    /// The entry that the URI belongs to is hidden. No broader template stands in for it.
+    Hidden,
+    Unknown,
+}
+
+/// Finds what serves `uri`, and admits the caller to it.
+pub(super) fn resolve(cx: &Context, uri: &str) -> Result<Resolved> {
+    let registry = &cx.scope.core.registry;
+    let fixed = registry.resources.read().get(uri);
+    if let Some(entry) = fixed {
+        return if is_visible(cx, &*entry) {
+            admit(cx, &*entry).map(|()| Resolved::Fixed(entry))
+        } else {
+            Ok(Resolved::Hidden)
+        };
+    }
+    match registry
+        .candidates(uri)
+        .into_iter()
+        .find_map(|entry| Some((entry.template.matches(uri)?, entry)))
+    {
+        Some((variables, entry)) if is_visible(cx, &*entry) => {
+            admit(cx, &*entry).map(|()| Resolved::Template(entry, variables))
+        }
+        Some(_) => Ok(Resolved::Hidden),
+        None => Ok(Resolved::Unknown),
+    }
+}

@@ -1,0 +1,171 @@
+//! The ways in which a handler, a build or a store can fail.
+
+use std::fmt;
+
+use mcp_types::{ClientCapabilities, ErrorCode, ErrorObject, JsonObject};
+use serde_json::json;
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What handlers return.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a handler stopped without a result.
+///
+/// `?` turns any ordinary error, and `anyhow::Error`, into an *internal* error: its text goes to
+/// the log, and the client gets -32603 and no detail. To tell the caller what went wrong, use one
+/// of the constructors.
+#[derive(Debug)]
+pub struct Error(pub(crate) Box<Kind>);
+
+#[derive(Debug)]
+pub(crate) enum Kind {
+    Tool(String),
+    NotFound,
+    Protocol(ErrorObject),
+    Internal(BoxError),
+    /// The handler asked a question that has no answer yet.
+    InputRequired,
+    Reply(JsonObject),
+}
+
+impl Error {
+    /// A failure that the model should read and can act on: a tool result with `isError`.
+    ///
+    /// Outside a tool it is -32603 with this message.
+    pub fn tool(message: impl fmt::Display) -> Self {
+        Self::new(Kind::Tool(message.to_string()))
+    }
+
+    /// The request itself is wrong: -32602 with this message.
+    pub fn invalid_params(message: impl fmt::Display) -> Self {
+        Self::protocol(ErrorObject::new(ErrorCode::INVALID_PARAMS, message.to_string()))
+    }
+
+    /// The resource that is being read does not exist. The client's error echoes the URI.
+    pub fn not_found() -> Self {
+        Self::new(Kind::NotFound)
+    }
+
+    /// The client has not declared what this call needs: -32021.
+    pub fn missing_capability(required: ClientCapabilities) -> Self {
+        let required = json!(required);
+        let message =
+            format!("this call needs a capability that the client did not declare: {required}");
+        let error = ErrorObject::new(ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY, message);
+        Self::protocol(error.with_data(json!({"requiredCapabilities": required})))
+    }
+
+    /// Exactly this JSON-RPC error.
+    pub fn protocol(error: ErrorObject) -> Self {
+        Self::new(Kind::Protocol(error))
+    }
+
+    /// Leaves the handler and answers with this result, which has a `resultType` of its own.
+    ///
+    /// This is for extensions. See [`Context::takes_result_types`](crate::Context::takes_result_types).
+    pub fn reply(result: JsonObject) -> Self {
+        Self::new(Kind::Reply(result))
+    }
+
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self(Box::new(kind))
+    }
+}
+
+// `Error` cannot implement `std::error::Error`: this would then overlap with `From<T> for T`.
+impl<E: Into<BoxError>> From<E> for Error {
+    fn from(error: E) -> Self {
+        match error.into().downcast::<StoreError>() {
+            Ok(error) => Self::protocol((*error).into()),
+            Err(error) => Self::new(Kind::Internal(error)),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0 {
+            Kind::Tool(message) => f.write_str(message),
+            Kind::NotFound => f.write_str("not found"),
+            Kind::Protocol(error) => error.fmt(f),
+            Kind::Internal(error) => error.fmt(f),
+            Kind::InputRequired => f.write_str("the call waits for the client's answer"),
+            Kind::Reply(_) => f.write_str("the call has been answered"),
+        }
+    }
+}
+
+/// The error as the client sees it. The text of an internal error is logged here and goes no further.
+impl From<Error> for ErrorObject {
+    fn from(error: Error) -> Self {
+        match *error.0 {
+            Kind::Protocol(error) => error,
+            Kind::Tool(message) => Self::new(ErrorCode::INTERNAL_ERROR, message),
+            Kind::NotFound => Self::new(ErrorCode::INVALID_PARAMS, "not found"),
+            Kind::Internal(error) => {
+                tracing::error!(error = &*error as &dyn std::error::Error, "a handler failed");
+                internal()
+            }
+            Kind::InputRequired | Kind::Reply(_) => internal(),
+        }
+    }
+}
+
+pub(crate) fn internal() -> ErrorObject {
+    ErrorObject::new(ErrorCode::INTERNAL_ERROR, "internal error; the server's log has the cause")
+}
+
+pub(crate) fn method_not_found(method: &str) -> ErrorObject {
+    ErrorObject::new(
+        ErrorCode::METHOD_NOT_FOUND,
+        format!("this server has no method {}", quoted(method)),
+    )
+}
+
+/// A peer's text for an error message: escaped, and cut to a readable length.
+pub(crate) fn quoted(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(200)];
+    format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
+}
+
+/// An entry or a setting that cannot be served. The message names it, and the remedy.
+#[derive(Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct BuildError(String);
+
+impl BuildError {
+    /// For an extension whose own set-up failed.
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self(message.to_string())
+    }
+}
+
+// A `main` that returns this error prints it with `Debug`.
+impl fmt::Debug for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A store could not be reached, or holds something that cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[error("the server's store failed")]
+pub struct StoreError(#[source] BoxError);
+
+impl StoreError {
+    /// Wraps the cause. It goes to the log, and the client learns only that the store failed.
+    pub fn new(cause: impl Into<BoxError>) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl From<StoreError> for ErrorObject {
+    fn from(error: StoreError) -> Self {
+        tracing::error!(error = &*error.0 as &dyn std::error::Error, "a store failed");
+        Self::new(ErrorCode::INTERNAL_ERROR, "the server's store is unavailable; try again later")
+    }
+}
+
+/// What the methods of a store return.
+pub type StoreFuture<'a, T> = crate::BoxFuture<'a, Result<T, StoreError>>;

@@ -1,0 +1,95 @@
+//! Responses that are sent whole, and the status that each outcome gets.
+
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode, header};
+use mcp_protocol::jsonrpc;
+use mcp_types::{ErrorCode, ErrorObject, RequestId};
+
+use super::{Body, media};
+use crate::dispatch::Job;
+use crate::legacy::invalid_request;
+use crate::replica::StoreError;
+
+pub(super) type Response = http::Response<Body>;
+
+/// In the extensions of a 403 response: the call needs scopes that the caller lacks.
+///
+/// Middleware that knows the server's authorization turns this into a step-up challenge.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct InsufficientScope {
+    /// Every scope that the call needs.
+    pub scopes: Vec<String>,
+}
+
+/// A request that reached no handler.
+pub(super) struct Refusal(Box<(StatusCode, Option<RequestId>, ErrorObject)>);
+
+impl Refusal {
+    pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self::of(status, None, invalid_request(message))
+    }
+
+    pub(super) fn of(status: StatusCode, id: Option<RequestId>, error: ErrorObject) -> Self {
+        Self(Box::new((status, id, error)))
+    }
+
+    pub(super) fn unavailable(error: ErrorObject) -> Self {
+        Self::of(StatusCode::SERVICE_UNAVAILABLE, None, error)
+    }
+
+    pub(super) fn with_id(mut self, id: Option<&RequestId>) -> Self {
+        self.0.1 = id.cloned();
+        self
+    }
+
+    pub(super) fn into_response(self) -> Response {
+        let (status, id, error) = *self.0;
+        let mut out = Vec::new();
+        jsonrpc::write_error(&mut out, id.as_ref(), &error);
+        json(status, out.into())
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable(error.into())
+    }
+}
+
+pub(super) fn empty(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
+
+pub(super) fn json(status: StatusCode, body: Bytes) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, const { HeaderValue::from_static(media::JSON) });
+    response
+}
+
+/// The response of a job that is done, and has sent nothing before.
+pub(super) fn done(job: &mut Job) -> Response {
+    let Job::One(exchange) = job else { return json(StatusCode::OK, job.response()) };
+    let Some(error) = exchange.error() else { return json(StatusCode::OK, job.response()) };
+    let scopes = std::mem::take(&mut exchange.scope.live.lock().needed_scopes);
+    let status = match error.code {
+        _ if !scopes.is_empty() => StatusCode::FORBIDDEN,
+        // A legacy client takes any other status for a broken transport, and 404 for a lost session.
+        _ if !exchange.scope.origin.revision.is_modern() => StatusCode::OK,
+        ErrorCode::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
+        ErrorCode::HEADER_MISMATCH
+        | ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
+        | ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => StatusCode::BAD_REQUEST,
+        _ => StatusCode::OK,
+    };
+    let mut response = json(status, job.response());
+    if !scopes.is_empty() {
+        response.extensions_mut().insert(InsufficientScope { scopes });
+    }
+    response
+}

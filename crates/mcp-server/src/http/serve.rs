@@ -1,0 +1,176 @@
+//! Accepts connections for an endpoint that is not mounted in another server.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use super::endpoint::{Endpoint, Settings};
+use super::socket::Socket;
+use crate::error::BoxError;
+
+/// The pause after a failed `accept`, which mostly means that the process is out of descriptors.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+/// An [`Endpoint`] inside tower layers, ready to be served.
+#[derive(Clone, Debug)]
+pub struct Layered<T> {
+    service: T,
+    endpoint: Endpoint,
+}
+
+impl Endpoint {
+    /// Wraps the endpoint in an HTTP layer, such as one for authorization or CORS. The layer sees
+    /// the requests for every path.
+    pub fn layer<L: Layer<Self>>(self, layer: L) -> Layered<L::Service> {
+        self.unlayered().layer(layer)
+    }
+
+    /// Serves HTTP/1.1 until the server is [shut down](crate::Server::shutdown) and has drained.
+    /// For TLS or HTTP/2, put a proxy in front, or mount the endpoint in another server.
+    pub async fn serve(self, listener: TcpListener) {
+        self.unlayered().serve(listener).await;
+    }
+
+    fn unlayered(self) -> Layered<Self> {
+        let endpoint = if self.0.path.is_some() { self } else { self.path("/mcp") };
+        Layered { service: endpoint.clone(), endpoint }
+    }
+}
+
+impl<T> Layered<T> {
+    /// Adds a layer around those before it.
+    pub fn layer<L: Layer<T>>(self, layer: L) -> Layered<L::Service> {
+        Layered { service: layer.layer(self.service), endpoint: self.endpoint }
+    }
+
+    /// As [`Endpoint::serve`].
+    pub async fn serve<B>(self, listener: TcpListener)
+    where
+        T: Service<
+                Request<RequestBody>,
+                Response = http::Response<B>,
+                Error: Into<BoxError>,
+                Future: Send,
+            >,
+        T: Clone + Send + 'static,
+        B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let settings = &self.endpoint.0;
+        let (limits, mut connections) = (&settings.core.limits, JoinSet::new());
+        let mut closing = pin!(settings.core.closing());
+        loop {
+            tokio::select! {
+                () = &mut closing => break,
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept(), if connections.len() < limits.connections => match accepted {
+                    Ok((stream, _)) => {
+                        connections.spawn(connection(Arc::clone(settings), stream, self.service.clone()));
+                        if connections.len() == limits.connections {
+                            tracing::warn!("at the `connections` limit of {}; further ones wait", limits.connections);
+                        }
+                    }
+                    Err(error) => {
+                        tracing::warn!(%error, "could not accept a connection");
+                        sleep(ACCEPT_BACKOFF).await;
+                    }
+                },
+            }
+        }
+        drop(listener);
+        if timeout(limits.shutdown_grace, settings.busy.closed()).await.is_err() {
+            tracing::warn!(
+                "ended calls that outlasted the `shutdown_grace` limit of {:?}",
+                limits.shutdown_grace
+            );
+        }
+        connections.shutdown().await;
+    }
+}
+
+fn connection<T, B>(
+    settings: Arc<Settings>,
+    stream: TcpStream,
+    service: T,
+) -> impl Future<Output = ()> + Send
+where
+    T: Service<
+            Request<RequestBody>,
+            Response = http::Response<B>,
+            Error: Into<BoxError>,
+            Future: Send,
+        >,
+    T: Clone + Send + 'static,
+    B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    let limits = &settings.core.limits;
+    // Each event goes out alone, and must not wait for the acknowledgement of the one before.
+    let _ = stream.set_nodelay(true);
+    let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+        let mut service = service.clone();
+        async move {
+            poll_fn(|task| service.poll_ready(task).map_err(std::io::Error::other)).await?;
+            service.call(request.map(RequestBody)).await.map_err(std::io::Error::other)
+        }
+    });
+    let mut connection = Box::pin(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(limits.header_timeout)
+            .serve_connection(TokioIo::new(Socket::new(stream, limits.write_timeout)), service),
+    );
+    let busy = settings.busy.subscribe();
+    async move {
+        let (_busy, core) = (busy, &settings.core);
+        let (mut closing, mut is_watching, mut is_closing) = (pin!(core.closing()), false, false);
+        let ended = poll_fn(|task| {
+            // Polling `closing` takes a lock that all connections share, so it is done only once:
+            // to be woken. The flag says why.
+            if !std::mem::replace(&mut is_watching, true) {
+                let _ = closing.as_mut().poll(task);
+            }
+            if core.notifier.0.is_closed() && !std::mem::replace(&mut is_closing, true) {
+                connection.as_mut().graceful_shutdown();
+            }
+            connection.as_mut().poll(task)
+        });
+        if let Err(error) = ended.await {
+            tracing::debug!(%error, "a connection failed");
+        }
+    }
+}
+
+/// The body of a request, as the layers of a served [`Endpoint`] get it.
+#[derive(Debug)]
+pub struct RequestBody(Incoming);
+
+impl http_body::Body for RequestBody {
+    type Data = Bytes;
+    type Error = std::io::Error;
+
+    fn poll_frame(
+        mut self: std::pin::Pin<&mut Self>,
+        task: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Option<std::io::Result<http_body::Frame<Bytes>>>> {
+        std::pin::Pin::new(&mut self.0).poll_frame(task).map_err(std::io::Error::other)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    fn size_hint(&self) -> http_body::SizeHint {
+        self.0.size_hint()
+    }
+}

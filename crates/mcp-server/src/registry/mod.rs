@@ -1,0 +1,67 @@
+//! The tools, resources and prompts that a server offers now.
+
+mod cache_hint;
+pub(crate) mod catalog;
+mod completion;
+#[macro_use]
+mod entry;
+mod prompt;
+mod resource;
+mod templates;
+mod tool;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use self::cache_hint::CacheHint;
+use self::catalog::Catalog;
+pub use self::completion::Completing;
+pub(crate) use self::completion::{Completer, complete};
+pub use self::entry::Entry;
+pub(crate) use self::entry::{Access, Listed};
+pub use self::prompt::Prompt;
+pub(crate) use self::prompt::PromptEntry;
+pub use self::resource::Resource;
+pub(crate) use self::resource::{Readable, ResourceEntry, TemplateEntry};
+use self::templates::Templates;
+pub use self::tool::Tool;
+pub(crate) use self::tool::ToolEntry;
+use crate::BuildError;
+use crate::sync::RwLock;
+
+/// Handlers and filters never run under these locks, so they may change the registry.
+#[derive(Default)]
+pub(crate) struct Registry {
+    pub(crate) tools: RwLock<Catalog<ToolEntry>>,
+    pub(crate) prompts: RwLock<Catalog<PromptEntry>>,
+    pub(crate) resources: RwLock<Catalog<ResourceEntry>>,
+    pub(crate) templates: RwLock<Catalog<TemplateEntry>>,
+    by_prefix: RwLock<Templates>,
+    /// By the prompt's name or the URI template, and then by the argument's name.
+    pub(crate) completers: HashMap<String, HashMap<String, Completer>>,
+}
+
+impl Registry {
+    pub(crate) fn add_resource(&self, readable: Readable) -> Result<(), BuildError> {
+        match readable {
+            Readable::Fixed(entry) => self.resources.write().insert(Arc::new(entry)),
+            Readable::Template(entry) => {
+                let (entry, mut templates) = (Arc::new(entry), self.templates.write());
+                templates.insert(Arc::clone(&entry))?;
+                self.by_prefix.write().insert(entry);
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) fn remove_resource(&self, uri: &str) -> bool {
+        let mut templates = self.templates.write();
+        let template = templates.remove(uri).inspect(|entry| self.by_prefix.write().remove(entry));
+        template.is_some() || self.resources.write().remove(uri).is_some()
+    }
+
+    /// The templates that `uri` might fit, the most specific first.
+    pub(crate) fn candidates(&self, uri: &str) -> Vec<Arc<TemplateEntry>> {
+        self.by_prefix.read().candidates(uri)
+    }
+}
