@@ -1,5 +1,6 @@
 //! Builds the two programs that the suite drives, and starts the server.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -31,7 +32,7 @@ struct Artifact {
 
 impl Fixtures {
     pub(super) fn build(runs: &[Run], after_tests: bool) -> Result<Self> {
-        let programs: Vec<_> = runs.iter().map(|run| program(run.side)).collect();
+        let programs: BTreeSet<_> = runs.iter().map(|run| program(run.side)).collect();
         let mut cargo = workspace::cargo();
         cargo.args(["build", "--message-format", "json-render-diagnostics"]);
         if after_tests {
