@@ -18,6 +18,8 @@ mod registry;
 mod schema;
 mod server;
 mod sync;
+#[cfg(feature = "tasks")]
+pub mod tasks;
 
 pub use mcp_protocol::Revision;
 pub use mcp_types as types;
