@@ -1,4 +1,4 @@
-//! The Model Context Protocol on the wire, with no I/O and no runtime.
+#![doc = include_str!("../README.md")]
 
 pub mod downgrade;
 pub mod headers;

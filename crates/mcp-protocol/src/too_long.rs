@@ -7,7 +7,7 @@ pub(crate) const HEAD_SIZE: usize = 1024;
 
 /// A message was longer than the limit, and was dropped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the message is longer than the limit of {limit} bytes (`max_message_size`)")]
+#[error("the message is over the `message_size` limit of {limit} bytes")]
 pub struct TooLong {
     limit: usize,
     head: Bytes,

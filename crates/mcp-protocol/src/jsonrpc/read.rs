@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::envelope::Envelope;
 use crate::json;
+use crate::too_long::TooLong;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -51,15 +52,15 @@ pub struct Malformed {
     pub is_response: bool,
 }
 
-impl Malformed {
-    /// For a message of more than `limit` bytes, of which `head` is the start.
-    pub fn too_long(head: &[u8], limit: usize) -> Self {
-        // The cut may have fallen inside a numeric id.
-        let end = head.iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |at| at + 1);
-        let message = format!("the message is over the `message_size` limit of {limit} bytes");
-        Self::salvage(&head[..end], ErrorCode::INVALID_REQUEST, message)
+impl From<TooLong> for Malformed {
+    fn from(message: TooLong) -> Self {
+        let id = message.id().and_then(|id| serde_json::from_slice(id).ok());
+        let malformed = Self::new(id, ErrorCode::INVALID_REQUEST, message.to_string());
+        Self { is_response: message.is_response(), ..malformed }
     }
+}
 
+impl Malformed {
     pub(crate) fn new(id: Option<RequestId>, code: ErrorCode, message: impl Into<String>) -> Self {
         Self { id, error: ErrorObject::new(code, message), is_response: false }
     }
@@ -163,9 +164,11 @@ mod tests {
     }
 
     #[test]
-    fn an_id_that_the_limit_cut_short_is_not_used() {
-        assert_eq!(Malformed::too_long(br#"{"id":12"#, 8).id, None);
-        let cut = Malformed::too_long(br#"{"id":12,"result":{"a"#, 8);
+    fn a_message_past_the_limit_keeps_an_id_that_comes_last() {
+        let mut input =
+            format!("{{\"result\":\"{}\",\"id\":12}}\n", "a".repeat(5000)).as_str().into();
+        let cut =
+            Malformed::from(crate::lines::Decoder::new(8).decode(&mut input).unwrap().unwrap_err());
         assert_eq!((cut.id, cut.is_response), (Some(RequestId::Number(12)), true));
     }
 

@@ -10,7 +10,6 @@ use std::time::Duration;
 use bytes::{Buf, BufMut, Bytes};
 use http::StatusCode;
 use http_body::{Frame, SizeHint};
-use mcp_protocol::jsonrpc::Malformed;
 use mcp_protocol::sse::KEEP_ALIVE;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep, sleep};
@@ -27,11 +26,11 @@ pub(super) async fn read(
     limits: &Limits,
 ) -> Result<Bytes, Refusal> {
     let too_long = || {
-        Refusal::of(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            None,
-            Malformed::too_long(b"", limits.message_size).error,
-        )
+        let message = format!(
+            "the message is over the `message_size` limit of {} bytes",
+            limits.message_size
+        );
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     };
     let declared =
         usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= limits.message_size);

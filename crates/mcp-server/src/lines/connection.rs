@@ -75,9 +75,7 @@ impl Connection {
         let limits = &self.core.limits;
         let (incoming, line) = match line {
             Ok(line) => (decode(&line, limits.json_depth), line),
-            Err(too_long) => {
-                (Err(Malformed::too_long(too_long.head(), limits.message_size)), Bytes::new())
-            }
+            Err(too_long) => (Err(too_long.into()), Bytes::new()),
         };
         if incoming.is_err()
             && let Some(parts) = legacy::batch(&line, self.revision(), limits)
