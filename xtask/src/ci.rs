@@ -28,6 +28,8 @@ const STEPS: &[Step] = &[
         )
     }),
     ("conformance", || cargo("xtask conformance --after-tests")),
+    ("interop", || cargo("xtask interop --after-tests")),
+    ("schemas", || cargo("xtask schemas --after-tests")),
 ];
 
 /// Run the checks of continuous integration

@@ -86,8 +86,9 @@ export class Definitions {
   }
 
   #error(message) {
-    // Before 2025-11-25 the schema has no way to say that the id could not be read. JSON-RPC has null.
-    if (this.all.JSONRPCError) return this.#fit("JSONRPCError", message.id === null ? { ...message, id: 0 } : message);
+    // Before 2025-11-25 the schema allows no reply to a message whose id cannot be read. We leave
+    // the id out, as later revisions do, and the rest of the reply is checked.
+    if (this.all.JSONRPCError) return this.#fit("JSONRPCError", { id: 0, ...message });
     this.#fit("JSONRPCErrorResponse", message);
     const name = ERRORS[message.error.code];
     if (name in this.all) this.#fit(name, this.all[name].properties.error ? message : message.error);

@@ -8,8 +8,11 @@ import * as record from "./record.mjs";
 
 const REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", MODERN];
 
-/** What the SDK never sends. Every other message that a revision defines must be in the transcripts. */
-const NEVER_SENT = /Task/;
+/**
+ * What the SDK never sends: the experimental tasks of 2025-11-25, and its optional notice that a URL
+ * elicitation is over. Every other message that a revision defines must be in the transcripts.
+ */
+const NEVER_SENT = /Task|ElicitationComplete/;
 
 const [folder, client, server] = process.argv.slice(2);
 

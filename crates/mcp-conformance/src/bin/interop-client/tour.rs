@@ -24,7 +24,9 @@ pub(crate) async fn run(revision: Revision, server: Transport) -> Result<()> {
     be_notified(&client).await?;
     cancel(&client).await;
     client.roots_changed().await?;
-    if !revision.is_modern() {
+    if revision.is_modern() {
+        client.discover().await?;
+    } else {
         client.request_raw("ping", json!({})).await?;
     }
     // One more round trip, so that what was sent without waiting has arrived.
