@@ -1,0 +1,22 @@
+#![doc = include_str!("../README.md")]
+
+mod log;
+mod script;
+mod session;
+mod test;
+mod transcript;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The client that tests use.
+pub use mcp_client as client;
+pub use mcp_client::Revision;
+
+pub use self::script::Answer;
+pub use self::session::Session;
+pub use self::test::Test;
+
+/// A failed assertion must not keep the report from reading what was recorded.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

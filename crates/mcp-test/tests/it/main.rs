@@ -1,0 +1,3 @@
+//! Tests of the kit, and of the client and the server together.
+
+mod kit;
