@@ -1,6 +1,7 @@
 //! Runs our client and our server against the official SDKs and servers, and prints the matrix.
 
 mod matrix;
+mod oauth;
 mod pairing;
 mod plan;
 mod programs;
@@ -9,7 +10,7 @@ pub(crate) mod schemas;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use pairing::Pairing;
 use plan::STEPS;
@@ -30,7 +31,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let only = args.only.unwrap_or_default().to_lowercase();
     let mut pairings = matrix::pairings();
     pairings.retain(|pairing| pairing.names().join(" ").to_lowercase().contains(&only));
-    ensure!(!pairings.is_empty(), "no row has `{only}` in its name");
+    let oauth = oauth::NAME.contains(&only).then(|| oauth::run(&programs));
+    if pairings.is_empty() {
+        return oauth.with_context(|| format!("no row has `{only}` in its name"))?;
+    }
 
     let failures = run_matrix(&pairings, &programs);
     for failure in &failures {
@@ -38,7 +42,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     println!("\ninterop: {}/{} pairings passed", pairings.len() - failures.len(), pairings.len());
     ensure!(failures.is_empty(), "a pairing failed");
-    Ok(())
+    oauth.unwrap_or(Ok(()))
 }
 
 /// Prints a row for each pairing, and returns what went wrong.

@@ -137,6 +137,7 @@ impl Build {
     pub(super) fn run(&self) -> Result<()> {
         let mut cargo = workspace::cargo();
         cargo.args(["build", "--bin", "interop-client", "--bin", "interop-server"]);
+        cargo.args(["--bin", "interop-oauth"]);
         if self.after_tests {
             cargo.args(["--workspace", "--all-features", "--tests"]);
         } else {
@@ -146,7 +147,7 @@ impl Build {
     }
 }
 
-/// The program `interop-client` or `interop-server`.
+/// The program `interop-client`, `interop-server` or `interop-oauth`.
 pub(super) fn ours(role: &str) -> PathBuf {
     workspace::target().join(format!("debug/interop-{role}"))
 }

@@ -1,0 +1,78 @@
+//! Checks that a request comes from the holder of its token's key (RFC 9449 §4.3).
+
+use std::time::Duration;
+
+use http::request::Parts;
+use serde::Deserialize;
+use url::{Position, Url};
+
+use super::claims::now;
+use super::jose::{Jws, sha256};
+
+/// How far a proof's `iat` may be from our clock, either way, in seconds.
+const WINDOW: f64 = 60.0;
+
+/// A proof that is good, unless it has been seen before.
+pub(super) struct Proof {
+    pub(super) thumbprint: String,
+    pub(super) id: String,
+    issued_at: f64,
+}
+
+impl Proof {
+    /// How long to remember the proof, or `None` if it has grown too old since it was checked.
+    pub(super) fn ttl(&self) -> Option<Duration> {
+        let left = Duration::try_from_secs_f64(self.issued_at + WINDOW - now()).ok()?;
+        // The extra seconds allow for replicas whose clocks differ.
+        Some(left + Duration::from_secs(5))
+    }
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    jti: String,
+    htm: String,
+    htu: String,
+    iat: f64,
+    ath: String,
+}
+
+/// The error finishes a sentence that starts with "the DPoP proof".
+pub(super) fn check(request: &Parts, token: &str, resource: &Url) -> Result<Proof, &'static str> {
+    let mut headers = request.headers.get_all("dpop").iter();
+    let (Some(header), None) = (headers.next(), headers.next()) else {
+        return Err("must come in exactly one header");
+    };
+    let proof = Jws::parse(header.to_str().unwrap_or_default())?;
+    if proof.header.typ.as_deref() != Some("dpop+jwt") {
+        return Err("does not have the type dpop+jwt");
+    }
+    let key = proof.header.jwk.as_ref().filter(|key| !key.is_private());
+    let key = key.ok_or("has no public key")?;
+    let claims: Claims = proof.claims().ok_or("needs jti, htm, htu, iat and ath")?;
+    if claims.htm != request.method.as_str() {
+        return Err("is for another method");
+    }
+    if !is_target(&claims.htu, request.uri.path(), resource) {
+        return Err("is for another URL");
+    }
+    if (now() - claims.iat).abs() > WINDOW {
+        return Err("was not made within a minute of now");
+    }
+    if claims.ath != sha256(token) {
+        return Err("is for another token");
+    }
+    let thumbprint = key.thumbprint().filter(|_| proof.is_signed_by(key));
+    let thumbprint = thumbprint.ok_or("has a bad signature")?;
+    let id = sha256(&format!("{thumbprint} {}", claims.jti));
+    Ok(Proof { thumbprint, id, issued_at: claims.iat })
+}
+
+/// The origin is the resource's and never the `Host` header's, which the sender chooses. A proxy
+/// may have rewritten the path, so the resource's own counts as well as the request's.
+fn is_target(htu: &str, path: &str, resource: &Url) -> bool {
+    Url::parse(htu).is_ok_and(|htu| {
+        htu[..Position::BeforePath] == resource[..Position::BeforePath]
+            && (htu.path() == path || htu.path() == resource.path())
+    })
+}

@@ -1,0 +1,140 @@
+//! Decides whether a request is let through, and as whom.
+
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use serde_json::Value;
+use url::Url;
+
+use super::challenge::{Refusal, Scheme};
+use super::claims::Claims;
+use super::dpop::{self, Proof};
+use super::jose::Jws;
+use super::replay::ReplayStore;
+use super::verifier::{DynVerifier, VerifyError};
+use crate::Principal;
+
+const MAX_HEADER_BYTES: usize = 16 << 10;
+
+pub(super) struct Guard {
+    /// As the user wrote it, since clients send it back byte for byte.
+    pub(super) resource: String,
+    pub(super) resource_url: Url,
+    pub(super) metadata_url: Url,
+    /// Never empty.
+    pub(super) verifiers: Vec<Box<dyn DynVerifier>>,
+    pub(super) required_scopes: Vec<String>,
+    /// A broad scope and a narrow one that it includes.
+    pub(super) implications: Vec<(String, String)>,
+    pub(super) require_dpop: bool,
+    pub(super) replays: Box<dyn ReplayStore>,
+}
+
+impl Guard {
+    /// The scheme that the request used, and its caller.
+    pub(super) async fn admit(&self, request: &Parts) -> (Scheme, Result<Principal, Refusal>) {
+        match credentials(request) {
+            Ok((scheme, token)) => (scheme, self.identify(request, scheme, token).await),
+            Err(refusal) => (Scheme::Bearer, Err(refusal)),
+        }
+    }
+
+    async fn identify(
+        &self,
+        request: &Parts,
+        scheme: Scheme,
+        token: &str,
+    ) -> Result<Principal, Refusal> {
+        let proof = match scheme {
+            Scheme::Dpop => {
+                Some(dpop::check(request, token, &self.resource_url).map_err(Refusal::BadProof)?)
+            }
+            Scheme::Bearer if self.require_dpop => {
+                return Err(Refusal::BadToken("this server accepts only DPoP tokens".into()));
+            }
+            Scheme::Bearer => None,
+        };
+        let principal = match self.verifier_for(token).check(token, &self.resource).await {
+            Ok(principal) => principal,
+            Err(VerifyError::Invalid(why)) => return Err(Refusal::BadToken(why)),
+            Err(error) => return Err(unavailable(&error)),
+        };
+        check_binding(&principal, proof.as_ref())?;
+        // Only now is the proof recorded, so that nobody without a token can fill the store.
+        if let Some(proof) = &proof {
+            let ttl = proof.ttl().ok_or(Refusal::BadProof("has expired"))?;
+            let new = self.replays.insert(principal.id(), &proof.id, ttl).await;
+            if !new.map_err(|error| unavailable(&error))? {
+                return Err(Refusal::BadProof("has been used before"));
+            }
+        }
+        let principal = self.with_implied_scopes(principal);
+        if !self.required_scopes.iter().all(|scope| principal.scopes().contains(scope)) {
+            return Err(Refusal::InsufficientScope(Vec::new()));
+        }
+        Ok(principal)
+    }
+
+    /// A token is shown to one verifier only, so that no issuer sees another's JWTs.
+    fn verifier_for(&self, token: &str) -> &dyn DynVerifier {
+        let named = || {
+            let claims = Claims(Jws::parse(token).ok()?.claims()?);
+            self.verifiers.iter().find(|verifier| claims.text("iss") == Some(verifier.name()))
+        };
+        let several = self.verifiers.len() > 1;
+        &**several.then(named).flatten().unwrap_or(&self.verifiers[0])
+    }
+
+    fn with_implied_scopes(&self, principal: Principal) -> Principal {
+        if self.implications.is_empty() {
+            return principal;
+        }
+        let mut scopes = principal.scopes().to_vec();
+        while let Some((_, implied)) = (self.implications.iter())
+            .find(|(broad, narrow)| scopes.contains(broad) && !scopes.contains(narrow))
+        {
+            scopes.push(implied.clone());
+        }
+        principal.with_scopes(scopes)
+    }
+}
+
+fn credentials(request: &Parts) -> Result<(Scheme, &str), Refusal> {
+    let mut headers = request.headers.get_all(AUTHORIZATION).iter();
+    let header = headers.next().ok_or(Refusal::NoToken)?;
+    if headers.next().is_some() {
+        return Err(Refusal::BadRequest("there are two Authorization headers"));
+    }
+    if request.headers.get("dpop").into_iter().chain([header]).any(|h| h.len() > MAX_HEADER_BYTES) {
+        return Err(Refusal::BadRequest("the token or its proof is longer than 16 KiB"));
+    }
+    let malformed = || Refusal::BadRequest("the Authorization header does not hold one token");
+    let mut words = header.to_str().map_err(|_| malformed())?.split_ascii_whitespace();
+    let scheme = match words.next() {
+        Some(name) if name.eq_ignore_ascii_case("bearer") => Scheme::Bearer,
+        Some(name) if name.eq_ignore_ascii_case("dpop") => Scheme::Dpop,
+        _ => return Err(Refusal::NoToken),
+    };
+    match (words.next(), words.next()) {
+        (Some(token), None) => Ok((scheme, token)),
+        (None, _) => Err(Refusal::NoToken),
+        _ => Err(malformed()),
+    }
+}
+
+/// A bound token works only with its key's proof, and a proof only with a token bound to its key.
+fn check_binding(principal: &Principal, proof: Option<&Proof>) -> Result<(), Refusal> {
+    let binding = principal.claims().get("cnf").filter(|binding| !binding.is_null());
+    let key = binding.and_then(|binding| binding.get("jkt")).and_then(Value::as_str);
+    let why = match (binding, proof) {
+        (None, None) => return Ok(()),
+        (Some(_), Some(proof)) if key == Some(&proof.thumbprint) => return Ok(()),
+        (Some(_), None) => "the token is bound to a key, and needs a DPoP proof",
+        (_, Some(_)) => "the token is not bound to the key of the DPoP proof",
+    };
+    Err(Refusal::BadToken(why.into()))
+}
+
+fn unavailable(error: &(dyn std::error::Error + 'static)) -> Refusal {
+    tracing::error!(%error, cause = error.source(), "refused a request whose credentials could not be checked");
+    Refusal::Unavailable
+}

@@ -1,0 +1,187 @@
+//! The tower layer, and its settings.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use super::challenge::Refusal;
+use super::guard::Guard;
+use super::issuer::secure_url;
+use super::metadata;
+use super::replay::{MemoryReplayStore, ReplayStore};
+use super::verifier::{ConfigError, DynVerifier, TokenVerifier};
+use crate::BoxFuture;
+use crate::http::InsufficientScope;
+
+/// Lets through only requests with a good token, and serves the protected-resource metadata.
+///
+/// It wraps the MCP endpoint or a whole axum router, and puts the caller's
+/// [`Principal`](crate::Principal) in each request's extensions.
+#[derive(Clone)]
+pub struct AuthLayer(Arc<Guard>);
+
+/// The settings of an [`AuthLayer`].
+#[must_use]
+pub struct AuthLayerBuilder {
+    resource: String,
+    verifiers: Vec<Box<dyn DynVerifier>>,
+    required_scopes: Vec<String>,
+    implications: Vec<(String, String)>,
+    require_dpop: bool,
+    replays: Box<dyn ReplayStore>,
+}
+
+impl AuthLayer {
+    /// Protects `resource`, the URL that clients connect to, such as `https://example.com/mcp`.
+    pub fn builder(resource: impl AsRef<str>, verifier: impl TokenVerifier) -> AuthLayerBuilder {
+        AuthLayerBuilder {
+            resource: resource.as_ref().trim().to_owned(),
+            verifiers: vec![Box::new(verifier)],
+            required_scopes: Vec::new(),
+            implications: Vec::new(),
+            require_dpop: false,
+            replays: Box::new(MemoryReplayStore::default()),
+        }
+    }
+}
+
+impl AuthLayerBuilder {
+    /// Accepts another issuer's tokens too. A JWT goes to the verifier that its `iss` names, and
+    /// any other token to the first.
+    pub fn verifier(mut self, verifier: impl TokenVerifier) -> Self {
+        self.verifiers.push(Box::new(verifier));
+        self
+    }
+
+    /// The scopes that every request needs, and that clients ask for when they first log in.
+    pub fn scopes(mut self, scopes: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.required_scopes = scopes.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Says that a token with the scope `broad` has the scopes in `narrow` too.
+    pub fn implies(mut self, broad: &str, narrow: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.implications.extend(narrow.into_iter().map(|narrow| (broad.into(), narrow.into())));
+        self
+    }
+
+    /// Refuses bearer tokens. By default both they and DPoP tokens are accepted.
+    pub fn require_dpop(mut self) -> Self {
+        self.require_dpop = true;
+        self
+    }
+
+    /// Records DPoP proofs in `store`, which replicas can share.
+    pub fn replay_store(mut self, store: impl ReplayStore) -> Self {
+        self.replays = Box::new(store);
+        self
+    }
+
+    /// Fails if the resource is neither HTTPS nor on loopback, or if a scope cannot be sent.
+    pub fn build(self) -> Result<AuthLayer, ConfigError> {
+        let Self { resource, verifiers, required_scopes, implications, require_dpop, replays } =
+            self;
+        let resource_url = secure_url("the resource", &resource)?;
+        let implied = implications.iter().flat_map(|(broad, narrow)| [broad, narrow]);
+        required_scopes.iter().chain(implied).try_for_each(|scope| check_scope(scope))?;
+        Ok(AuthLayer(Arc::new(Guard {
+            metadata_url: metadata::url(&resource_url),
+            resource,
+            resource_url,
+            verifiers,
+            required_scopes,
+            implications,
+            require_dpop,
+            replays,
+        })))
+    }
+}
+
+fn check_scope(scope: &str) -> Result<(), ConfigError> {
+    let allowed = |byte: u8| byte.is_ascii_graphic() && byte != b'"' && byte != b'\\';
+    let why = match scope {
+        "offline_access" => "concerns the client and its issuer, and a server cannot require it",
+        _ if !scope.is_empty() && scope.bytes().all(allowed) => return Ok(()),
+        _ => "must be one word of printable ASCII, without quotes or backslashes",
+    };
+    Err(ConfigError(format!("the scope {scope:?} {why}")))
+}
+
+impl<S> Layer<S> for AuthLayer {
+    type Service = AuthService<S>;
+
+    fn layer(&self, inner: S) -> AuthService<S> {
+        AuthService { guard: Arc::clone(&self.0), inner }
+    }
+}
+
+/// The service that an [`AuthLayer`] makes.
+#[derive(Clone)]
+pub struct AuthService<S> {
+    guard: Arc<Guard>,
+    inner: S,
+}
+
+impl<S, In, Out> Service<Request<In>> for AuthService<S>
+where
+    S: Service<Request<In>, Response = Response<Out>, Future: Send> + Clone + Send + 'static,
+    In: Send + 'static,
+    Out: From<Bytes>,
+{
+    type Response = Response<Out>;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Response<Out>, S::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        // The call has to go to the very service that was polled, and not to its clone.
+        let clone = self.clone();
+        let Self { guard, mut inner } = std::mem::replace(self, clone);
+        Box::pin(async move {
+            let (mut head, body) = request.into_parts();
+            if let Some(response) = guard.serve_metadata(&head) {
+                return Ok(response.map(Out::from));
+            }
+            let (scheme, admitted) = guard.admit(&head).await;
+            match admitted {
+                Ok(principal) => head.extensions.insert(principal),
+                Err(refusal) => return Ok(guard.refuse(&refusal, scheme).map(Out::from)),
+            };
+            let mut response = inner.call(Request::from_parts(head, body)).await?;
+            if let Some(needed) = response.extensions().get::<InsufficientScope>() {
+                let refusal = Refusal::InsufficientScope(needed.scopes.clone());
+                response.headers_mut().remove(http::header::WWW_AUTHENTICATE);
+                guard.challenge(&refusal, scheme, response.headers_mut());
+            }
+            Ok(response)
+        })
+    }
+}
+
+impl fmt::Debug for AuthLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AuthLayer").field("resource", &self.0.resource).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for AuthLayerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AuthLayerBuilder").field("resource", &self.resource).finish_non_exhaustive()
+    }
+}
+
+impl<S> fmt::Debug for AuthService<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AuthService")
+            .field("resource", &self.guard.resource)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,33 @@
+//! Protects an HTTP server with OAuth 2.1 access tokens.
+//!
+//! ```
+//! use mcp_server::auth::{AuthLayer, JwtVerifier};
+//!
+//! let verifier = JwtVerifier::new("https://login.example.com")?;
+//! let auth = AuthLayer::builder("https://notes.example.com/mcp", verifier)
+//!     .scopes(["notes:read"])
+//!     .build()?;
+//! // Then: server.http().layer(auth).serve(listener).await
+//! # Ok::<(), mcp_server::auth::ConfigError>(())
+//! ```
+
+mod challenge;
+mod claims;
+mod dpop;
+mod guard;
+mod introspection;
+mod issuer;
+mod jose;
+mod jwks;
+mod jwt;
+mod layer;
+mod metadata;
+mod replay;
+mod verifier;
+
+pub use introspection::IntrospectionVerifier;
+pub use jose::Algorithm;
+pub use jwt::JwtVerifier;
+pub use layer::{AuthLayer, AuthLayerBuilder, AuthService};
+pub use replay::{MemoryReplayStore, ReplayStore};
+pub use verifier::{ConfigError, TokenVerifier, VerifyError};

@@ -1,0 +1,6 @@
+//! The authorization layer, against an issuer on loopback.
+
+mod dpop;
+mod endpoint;
+mod issuer;
+mod tokens;

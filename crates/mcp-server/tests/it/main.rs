@@ -1,0 +1,4 @@
+//! The server, tested through its public API.
+
+#[cfg(feature = "auth")]
+mod auth;
