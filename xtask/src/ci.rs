@@ -16,7 +16,7 @@ type Step = (&'static str, fn() -> Result<()>);
 const STEPS: &[Step] = &[
     ("fmt", || cargo("fmt --all --check")),
     ("codegen", || cargo("xtask codegen --check")),
-    ("clippy", || cargo("clippy --locked --workspace --all-features --all-targets -- -D warnings")),
+    ("clippy", || cargo("clippy --workspace --all-features --all-targets -- -D warnings")),
     ("doc", doc),
     ("features", each_feature_alone),
     ("test", || cargo("test --workspace --all-features")),
