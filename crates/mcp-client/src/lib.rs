@@ -2,6 +2,8 @@
 #![cfg_attr(feature = "http", doc = "")]
 #![cfg_attr(feature = "http", doc = include_str!("../README.md"))]
 
+#[cfg(feature = "apps")]
+pub mod apps;
 mod backoff;
 mod builder;
 mod cache;
@@ -27,6 +29,8 @@ mod process;
 mod server_request;
 mod session;
 mod shared;
+#[cfg(feature = "skills")]
+pub mod skills;
 mod subscription;
 mod transport;
 

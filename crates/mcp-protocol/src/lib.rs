@@ -9,6 +9,8 @@ pub mod negotiation;
 pub mod result_type;
 mod revision;
 pub mod server;
+#[cfg(feature = "skills")]
+pub mod skills;
 pub mod sse;
 pub mod stamp;
 mod too_long;

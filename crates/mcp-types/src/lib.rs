@@ -3,6 +3,8 @@
 #[macro_use]
 mod wire;
 
+#[cfg(feature = "apps")]
+pub mod apps;
 mod error;
 #[allow(clippy::large_enum_variant, reason = "a box would cost an allocation for each message")]
 mod generated;
@@ -12,6 +14,8 @@ mod input_request;
 mod message;
 mod meta;
 mod sampling_content;
+#[cfg(feature = "skills")]
+pub mod skills;
 
 pub use error::ErrorCode;
 pub use generated::*;

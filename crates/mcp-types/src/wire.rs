@@ -5,6 +5,9 @@
 
 #[macro_use]
 mod macros;
+#[cfg(any(feature = "apps", feature = "skills"))]
+#[macro_use]
+mod record;
 
 pub(crate) mod number;
 pub(crate) mod rule;
