@@ -19,7 +19,7 @@ pub type Resolution<'a> = Pin<Box<dyn Future<Output = Result<Box<RawValue>>> + S
 /// This declares it, and lets it define kinds of result. Its own methods need no registration:
 /// send them with [`Client::request`]. Its keys for a listen filter go in the filter's `extra`,
 /// and its notifications arrive as [`Event::Other`](crate::Event::Other).
-pub trait Extension: Send + Sync + 'static {
+pub trait Extension: Any + Send + Sync {
     /// The extension's id, such as `com.example/receipts`.
     fn id(&self) -> &str;
 
@@ -43,6 +43,13 @@ pub trait Extension: Send + Sync + 'static {
         let message =
             format!("the extension `{}` claims a result but cannot resolve it", self.id());
         Box::pin(async move { Err(Error::Extension(crate::Cause::new(message))) })
+    }
+}
+
+impl Client {
+    /// The extension of type `E` that the client was built with.
+    pub fn extension<E: Extension>(&self) -> Option<&E> {
+        self.shared().hooks.extensions.iter().find_map(|it| (&**it as &dyn Any).downcast_ref())
     }
 }
 

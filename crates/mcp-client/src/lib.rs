@@ -32,6 +32,8 @@ mod shared;
 #[cfg(feature = "skills")]
 pub mod skills;
 mod subscription;
+#[cfg(feature = "tasks")]
+pub mod tasks;
 mod transport;
 
 pub use builder::ClientBuilder;

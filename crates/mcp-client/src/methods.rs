@@ -71,7 +71,8 @@ impl Client {
     /// Keys in the params' `_meta` are kept, except the revision, the client's identity and
     /// capabilities, and the progress token, which the client sets.
     pub fn request<M: Method>(&self, params: M::Params) -> Call<M::Result> {
-        Call::new(self, M::NAME.into(), Params::new(&params), None)
+        let call = Call::new(self, M::NAME.into(), Params::new(&params), None);
+        M::NAME_PARAM.into_iter().fold(call, Call::name_param)
     }
 
     /// As [`request`](Self::request), for a method that is known only at run time.

@@ -16,6 +16,8 @@ mod meta;
 mod sampling_content;
 #[cfg(feature = "skills")]
 pub mod skills;
+#[cfg(feature = "tasks")]
+pub mod tasks;
 
 pub use error::ErrorCode;
 pub use generated::*;

@@ -175,7 +175,8 @@ impl<T> Call<T> {
     }
 
     /// Copies the param `key`, a string, into the `Mcp-Name` header, as an extension's method may
-    /// require. The protocol's own methods do this by themselves.
+    /// require. This is for [`Client::request_raw`]: a typed method has its own
+    /// [`NAME_PARAM`](mcp_types::Method::NAME_PARAM).
     pub fn name_param(self, key: &str) -> Self {
         self.edit(|plan| {
             let missing = || Error::Usage(format!("the params have no string `{key}`"));

@@ -29,6 +29,7 @@ struct Redeem {
 
 impl Method for Redeem {
     const NAME: &'static str = "tickets/redeem";
+    const NAME_PARAM: Option<&'static str> = Some("ticket");
     type Params = Self;
     type Result = Box<RawValue>;
 }
@@ -48,7 +49,7 @@ impl Extension for Tickets {
                 .map_err(|error| Error::Extension(Cause::new(error)))?;
             let answer = call.answer(question).await?;
             let priority = call.option::<Priority>().map(|priority| priority.0);
-            call.request::<Redeem>(Redeem { ticket, answer, priority }).name_param("ticket").await
+            call.request::<Redeem>(Redeem { ticket, answer, priority }).await
         })
     }
 }
