@@ -1,15 +1,6 @@
 # Scenarios that are known to fail, as `SCENARIO: REASON` or `SCENARIO:CHECK: REASON`.
 # `cargo xtask conformance` fails on any other failure or warning, and on an entry that passes.
 server:
-  tasks-lifecycle: The Tasks extension is not built yet.
-  tasks-capability-negotiation: The Tasks extension is not built yet.
-  tasks-wire-fields: The Tasks extension is not built yet.
-  tasks-request-state-removal: The Tasks extension is not built yet.
-  tasks-mrtr-input: The Tasks extension is not built yet.
-  tasks-request-headers: The Tasks extension is not built yet.
-  tasks-dispatch-and-envelope: The Tasks extension is not built yet.
-  tasks-required-task-error: The Tasks extension is not built yet.
-  tasks-mrtr-composition: The Tasks extension is not built yet.
   sep-2640-skills-enumeration: The Skills extension is not built yet.
   sep-2640-skills-manifest: The Skills extension is not built yet.
   sep-2640-skills-directory: The Skills extension is not built yet.

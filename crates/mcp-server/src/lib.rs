@@ -2,6 +2,7 @@
 
 #[cfg(feature = "auth")]
 pub mod auth;
+mod background;
 mod builder;
 mod context;
 mod dispatch;
@@ -48,8 +49,9 @@ pub mod middleware {
 
 /// The extension point. See [`Extension`](extension::Extension).
 pub mod extension {
+    pub use crate::background::Background;
     pub use crate::builder::Extension;
-    pub use crate::dispatch::ListenGrant;
+    pub use crate::dispatch::{ListenGrant, ListenStream};
     pub use crate::events::Watch;
     pub use crate::input::{Continuation, Round};
 }

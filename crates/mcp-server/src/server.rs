@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mcp_protocol::Revision;
 use mcp_protocol::server::{Call, Encoder, unsupported_revision};
@@ -13,9 +13,10 @@ use mcp_types::{
     ToolsCapability,
 };
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::context::Attached;
-use crate::dispatch::{CustomMethod, Filter, ListenHook, ResourceLister};
+use crate::dispatch::{Admission, CustomMethod, Filter, ListenHook, ResourceLister};
 use crate::middleware::Dispatcher;
 use crate::registry::{PromptEntry, Readable, Registry, ToolEntry};
 use crate::replica::KeyRing;
@@ -49,9 +50,15 @@ impl<S> Server<S> {
         &self.core.notifier
     }
 
+    /// The limits that the server was built with.
+    pub fn limits(&self) -> &Limits {
+        &self.core.limits
+    }
+
     /// Stops serving, for good. Listen streams end at once, and calls get the
     /// [`shutdown_grace`](Limits::shutdown_grace) to finish. Then the `serve` functions return.
     pub fn shutdown(&self) {
+        self.core.closed_at.get_or_init(Instant::now);
         self.core.notifier.0.close();
         self.core.closing.send_replace(true);
     }
@@ -157,6 +164,7 @@ pub(crate) struct Core {
     pub(crate) registry: Registry,
     pub(crate) declared: ServerCapabilities,
     pub(crate) filters: Vec<Filter>,
+    pub(crate) admissions: Vec<Admission>,
     pub(crate) resource_lister: Option<ResourceLister>,
     pub(crate) methods: HashMap<&'static str, CustomMethod>,
     pub(crate) listen_hooks: Vec<ListenHook>,
@@ -164,6 +172,9 @@ pub(crate) struct Core {
     pub(crate) dispatcher: Dispatcher,
     pub(crate) notifier: Notifier,
     pub(crate) closing: watch::Sender<bool>,
+    pub(crate) closed_at: OnceLock<Instant>,
+    /// Each piece of background work holds a receiver.
+    pub(crate) background: watch::Sender<()>,
 }
 
 impl Core {

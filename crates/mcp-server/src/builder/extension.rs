@@ -10,7 +10,7 @@ use super::ServerBuilder;
 use crate::dispatch::CustomMethod;
 use crate::extension::ListenGrant;
 use crate::handler::{Erased, Sealed, erase};
-use crate::{BuildError, Error, Handler, Result};
+use crate::{BuildError, Context, Entry, Error, Handler, Result};
 
 /// A set of methods, entries and layers that extends the protocol.
 ///
@@ -88,6 +88,17 @@ impl<S: Send + Sync + 'static> ServerBuilder<S> {
         H: Handler<S, M, Args = SubscriptionFilter, Output = Result<ListenGrant>>,
     {
         self.core.listen_hooks.push(erase(handler));
+        self
+    }
+
+    /// Checks each use of an entry before its handler runs. An error refuses it.
+    ///
+    /// Unlike a layer, the check knows the entry, and finds the values that are attached to it.
+    pub fn on_admit(
+        mut self,
+        check: impl Fn(&Context, Entry<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.core.admissions.push(Box::new(check));
         self
     }
 

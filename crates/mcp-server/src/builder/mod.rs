@@ -60,6 +60,9 @@ impl ServerBuilder {
             provided: Vec::new(),
             dispatcher: Dispatcher::HANDLERS,
             closing: Default::default(),
+            closed_at: Default::default(),
+            background: Default::default(),
+            admissions: Vec::new(),
         });
         Self { core, info, bus: None, mistakes: Vec::new(), state: PhantomData }
     }

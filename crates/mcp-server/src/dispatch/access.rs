@@ -13,6 +13,7 @@ use crate::sync::RwLock;
 use crate::{Context, Error, Result};
 
 pub(crate) type Filter = Box<dyn Fn(&Context, Entry<'_>) -> bool + Send + Sync>;
+pub(crate) type Admission = Box<dyn Fn(&Context, Entry<'_>) -> Result<()> + Send + Sync>;
 
 pub(super) fn is_visible(cx: &Context, entry: &impl Listed) -> bool {
     cx.scope.core.filters.iter().all(|filter| filter(cx, entry.entry()))
@@ -50,7 +51,7 @@ pub(super) fn admit(cx: &Context, entry: &impl Listed) -> Result<()> {
         ));
     }
     access.attached.iter().for_each(|value| cx.scope.insert(Arc::clone(value)));
-    Ok(())
+    cx.scope.core.admissions.iter().try_for_each(|check| check(cx, entry.entry()))
 }
 
 pub(super) enum Resolved {

@@ -1,5 +1,9 @@
 //! Answers `subscriptions/listen`: one long call that passes on the changes that it was asked for.
 
+use std::fmt;
+use std::future::poll_fn;
+use std::task::Poll;
+
 use mcp_protocol::server::Reply;
 use mcp_types::notification::SubscriptionsAcknowledged;
 use mcp_types::{
@@ -11,15 +15,18 @@ use super::access::{self, Resolved};
 use crate::context::Scope;
 use crate::events::{Change, Delivery, Listener, Notice};
 use crate::handler::Erased;
-use crate::{Context, Error, Notifier, Result};
+use crate::{BoxFuture, Context, Error, Notifier, Result};
 
 /// What an extension agrees to send on one listen stream.
 /// See [`ServerBuilder::on_listen`](crate::ServerBuilder::on_listen).
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct ListenGrant {
     acknowledged: JsonObject,
     topics: Vec<String>,
+    feeds: Vec<Box<dyn FnOnce(ListenStream) -> Feed + Send>>,
 }
+
+type Feed = BoxFuture<'static, Result<()>>;
 
 impl ListenGrant {
     /// Grants nothing.
@@ -40,17 +47,51 @@ impl ListenGrant {
         self.topics.push(topic.into());
         self
     }
+
+    /// Runs `feed` after the acknowledgement, for what only this stream should get, such as the
+    /// current state of something. It is dropped with the stream, and its error ends the stream.
+    #[must_use]
+    pub fn feed<F>(mut self, feed: impl FnOnce(ListenStream) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.feeds.push(Box::new(|stream| Box::pin(feed(stream))));
+        self
+    }
+}
+
+impl fmt::Debug for ListenGrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ListenGrant").field("topics", &self.topics).finish_non_exhaustive()
+    }
+}
+
+/// One listen stream, as a [feed](ListenGrant::feed) sees it.
+#[derive(Debug)]
+pub struct ListenStream(Context);
+
+impl ListenStream {
+    /// Sends a notification, and waits until the transport has taken it.
+    ///
+    /// # Errors
+    /// If the parameters are not a JSON object, or are too long.
+    pub async fn send<N: Notification>(&self, params: &N::Params) -> Result<()> {
+        let params = serde_json::from_value(serde_json::to_value(params)?)?;
+        self.0.scope.deliver(tagged(&self.0, N::NAME, params)?).await;
+        Ok(())
+    }
 }
 
 pub(crate) type ListenHook = Erased<SubscriptionFilter, ListenGrant>;
 
 pub(super) async fn listen(cx: &Context, filter: SubscriptionFilter) -> Result<Reply> {
-    let listener = Box::pin(open(cx, filter)).await?;
+    let (listener, mut feeds) = Box::pin(open(cx, filter)).await?;
     loop {
         let delivery = tokio::select! {
             biased;
             delivery = listener.next() => delivery,
             () = cx.scope.until(Scope::is_winding_down) => Delivery::Closed,
+            error = first_error(&mut feeds) => return Err(error),
         };
         match delivery {
             Delivery::Event(event) => {
@@ -67,8 +108,21 @@ pub(super) async fn listen(cx: &Context, filter: SubscriptionFilter) -> Result<R
     }
 }
 
+/// Drives the feeds until one fails. Cancel-safe.
+fn first_error(feeds: &mut Vec<Feed>) -> impl Future<Output = Error> {
+    poll_fn(move |task| {
+        let mut failure = None;
+        feeds.retain_mut(|feed| {
+            let Poll::Ready(outcome) = feed.as_mut().poll(task) else { return true };
+            failure = failure.take().or(outcome.err());
+            false
+        });
+        failure.map_or(Poll::Pending, Poll::Ready)
+    })
+}
+
 /// Subscribes first and acknowledges second, so that nothing after the acknowledgement is missed.
-async fn open(cx: &Context, asked: SubscriptionFilter) -> Result<Listener> {
+async fn open(cx: &Context, asked: SubscriptionFilter) -> Result<(Listener, Vec<Feed>)> {
     let core = &cx.scope.core;
     if !core.notifier.0.is_connected() {
         return Err(failure("the server's event bus is unavailable; listen again later"));
@@ -96,15 +150,17 @@ async fn open(cx: &Context, asked: SubscriptionFilter) -> Result<Listener> {
             }
         }
     }
+    let mut feeds = Vec::new();
     for hook in &core.listen_hooks {
         let grant = hook(cx, asked.clone()).await?;
         core.check_subscriptions(grant.topics.len()).map_err(Error::protocol)?;
         grant.topics.iter().for_each(|topic| listener.add(Notifier::topic(topic)));
         granted.extra.extend(grant.acknowledged);
+        feeds.extend(grant.feeds);
     }
     let params = JsonObject::from_iter([("notifications".into(), json!(granted))]);
     cx.scope.deliver(tagged(cx, SubscriptionsAcknowledged::NAME, params)?).await;
-    Ok(listener)
+    Ok((listener, feeds.into_iter().map(|start| start(ListenStream(cx.clone()))).collect()))
 }
 
 /// A URI that nothing serves yet can be watched, since the resource may come later.

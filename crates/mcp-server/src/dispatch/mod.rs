@@ -14,12 +14,12 @@ use std::sync::Arc;
 use mcp_protocol::server::{Call, Reply};
 use mcp_types::ErrorObject;
 
-pub(crate) use self::access::Filter;
+pub(crate) use self::access::{Admission, Filter};
 pub(crate) use self::exchange::{Exchange, Step};
 pub(crate) use self::guard::Guarded;
 pub(crate) use self::job::{Batch, Job};
-pub use self::listen::ListenGrant;
 pub(crate) use self::listen::ListenHook;
+pub use self::listen::{ListenGrant, ListenStream};
 pub(crate) use self::listing::ResourceLister;
 pub(crate) use self::router::CustomMethod;
 pub use self::service::{Dispatcher, Request};

@@ -8,8 +8,10 @@ use mcp_types::{JsonObject, Notification};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Event, Hub, Listener};
+use super::{Delivery, Event, Hub, Listener};
 use crate::Result;
+
+const EXTENSION_TOPICS: &str = "extension:";
 
 /// Tells listening clients, on every replica and revision, that something has changed.
 ///
@@ -64,7 +66,7 @@ impl Notifier {
 
     /// An extension's topics are kept apart from the core's.
     pub(crate) fn topic(name: &str) -> String {
-        format!("extension:{name}")
+        format!("{EXTENSION_TOPICS}{name}")
     }
 
     fn change(&self, change: &Change) {
@@ -76,9 +78,16 @@ impl Notifier {
 pub struct Watch(Listener);
 
 impl Watch {
-    /// Waits until something was published, or may have been and was lost. Cancel-safe.
-    pub async fn changed(&mut self) {
-        self.0.next().await;
+    /// Watches this topic too.
+    pub fn add(&mut self, topic: &str) {
+        self.0.add(Notifier::topic(topic));
+    }
+
+    /// Waits until something was published, and gives its topic. `None` means that there may be
+    /// news on any topic, since some may have been lost. Cancel-safe.
+    pub async fn changed(&mut self) -> Option<String> {
+        let Delivery::Event(event) = self.0.next().await else { return None };
+        event.topic().strip_prefix(EXTENSION_TOPICS).map(str::to_owned)
     }
 }
 

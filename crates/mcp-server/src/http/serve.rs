@@ -96,6 +96,7 @@ impl<T> Layered<T> {
             );
         }
         connections.shutdown().await;
+        settings.core.finish_background().await;
     }
 }
 

@@ -65,6 +65,13 @@ impl Continuation {
         Context::new(Arc::clone(&self.scope))
     }
 
+    /// A function that marks the call as cancelled, for a handler that blocks and so cannot be
+    /// dropped yet.
+    pub fn canceller(&self) -> impl Fn() + Send + Sync + use<> {
+        let scope = Arc::clone(&self.scope);
+        move || scope.cancel()
+    }
+
     /// Gives the answer to a question of the last round.
     pub fn answer(&mut self, key: &str, answer: Value) {
         self.scope.with_ledger(|ledger| ledger.receive(key, answer));

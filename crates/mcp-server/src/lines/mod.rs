@@ -59,7 +59,9 @@ impl<S> Server<S> {
 }
 
 async fn serve(core: Arc<Core>, reader: Reader, writer: Writer) -> io::Result<()> {
-    match run(&core, reader, writer).await {
+    let outcome = run(&core, reader, writer).await;
+    core.finish_background().await;
+    match outcome {
         Err(error)
             if matches!(
                 error.kind(),

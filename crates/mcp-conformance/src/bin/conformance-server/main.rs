@@ -8,6 +8,7 @@ mod notifications;
 mod prompts;
 mod resources;
 mod schemas;
+mod tasks;
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -25,6 +26,7 @@ const MODULES: &[fn(ServerBuilder) -> ServerBuilder] = &[
     prompts::add,
     resources::add,
     schemas::add,
+    tasks::add,
 ];
 
 /// The fixture server of the MCP conformance suite
