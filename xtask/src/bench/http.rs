@@ -1,5 +1,6 @@
 //! An echo server on HTTP, and bare connections to it: cheap enough to hold 20,000 open.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::message::{LEGACY, MODERN, Request};
+use super::programs;
 use crate::process::{Running, free_port};
 
 pub(super) struct Server {
@@ -18,8 +20,12 @@ pub(super) struct Server {
 impl Server {
     pub(super) fn start(mut echo: Command) -> Result<Self> {
         let port = free_port()?;
-        let mut process = Running::start(echo.arg("http").arg(port.to_string()))?;
-        process.wait_until(|| TcpStream::connect(("127.0.0.1", port)).is_ok())?;
+        let log = programs::folder().join("server.log");
+        echo.arg("http").arg(port.to_string()).stderr(File::create(&log)?);
+        let mut process = Running::start(&mut echo)?;
+        process
+            .wait_until(|| TcpStream::connect(("127.0.0.1", port)).is_ok())
+            .with_context(|| format!("the server did not start; see {}", log.display()))?;
         Ok(Self { process, port })
     }
 
