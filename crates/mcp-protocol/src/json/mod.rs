@@ -30,8 +30,11 @@ pub fn read<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
 
 /// Whether arrays and objects nest more than `limit` deep.
 pub(crate) fn is_deeper_than(text: &[u8], limit: usize) -> bool {
-    // Nearly every message has too few brackets to reach the limit.
-    if memchr::memchr2_iter(b'[', b'{', text).nth(limit).is_none() {
+    // Nearly every message has too few brackets to reach the limit. A parser goes down only at a
+    // bracket that stands where a value can begin, which most of those in strings do not.
+    let may_open =
+        |at: &usize| matches!(text[..*at].trim_ascii_end().last(), None | Some(b'[' | b',' | b':'));
+    if memchr::memchr2_iter(b'[', b'{', text).filter(may_open).nth(limit).is_none() {
         return false;
     }
     let (mut at, mut depth) = (0, 0usize);
@@ -118,6 +121,13 @@ mod tests {
         let mut out = b"kept".to_vec();
         assert!(write(&mut out, &BTreeMap::from([((1, 2), 3)])).is_err());
         assert_eq!(out, b"kept");
+    }
+
+    #[test]
+    fn nesting_is_found_wherever_a_value_can_begin() {
+        let text = b" \t[\r\n[0, {\"a\" :\n{\"b\":[1,[]]}}]]";
+        assert!(is_deeper_than(text, 5));
+        assert!(!is_deeper_than(text, 6));
     }
 
     #[test]
