@@ -55,9 +55,9 @@ pub(super) async fn post(
 
 fn modern(
     settings: &Settings,
-    head: Parts,
+    mut head: Parts,
     request: Box<Request>,
-    message: Bytes,
+    mut message: Bytes,
     may_stream: bool,
 ) -> Result<Exchange, Refusal> {
     let checked = mirror::check(&settings.core, &head.headers, &request);
@@ -72,9 +72,27 @@ fn modern(
             ));
         }
     };
+    if matches!(call, Call::Listen(_)) {
+        detach(&mut head, &mut message);
+    }
     let mut origin = Origin::new(id, revision, meta, Channel::Retry, message);
     attach(&mut origin, head, may_stream);
     Ok(Exchange::call(Arc::clone(&settings.core), origin, call))
+}
+
+/// Copies a request out of its connection's read buffer, which it would otherwise keep allocated
+/// for as long as a listen lasts.
+fn detach(head: &mut Parts, message: &mut Bytes) {
+    *message = Bytes::copy_from_slice(message);
+    if let Ok(copy) = head.uri.to_string().parse() {
+        head.uri = copy;
+    }
+    for value in head.headers.values_mut() {
+        if let Ok(mut copy) = http::HeaderValue::from_bytes(value.as_bytes()) {
+            copy.set_sensitive(value.is_sensitive());
+            *value = copy;
+        }
+    }
 }
 
 /// Gives a call its HTTP request. A client that accepts no stream gets no progress and no log.
