@@ -47,6 +47,7 @@ pub(super) struct Entry {
 #[serde(deny_unknown_fields)]
 pub(super) struct Corrections {
     pub(super) omitted: Vec<String>,
+    pub(super) boxed: Vec<String>,
     pub(super) provided: BTreeMap<String, String>,
     pub(super) fields: Vec<Correction>,
 }

@@ -51,6 +51,8 @@ pub(super) struct Field {
     /// The type, without the `Option` of an optional field.
     pub(super) rust_type: String,
     pub(super) required: bool,
+    /// The value, if the field is optional, is kept in a box.
+    pub(super) boxed: bool,
     /// A rule of `mcp-types`' `wire::rule` in place of the usual one.
     pub(super) rule: Option<String>,
 }
@@ -189,6 +191,7 @@ impl<'a> Builder<'a> {
             doc,
             rust_type: String::new(),
             required,
+            boxed: false,
             rule: None,
         };
         for (index, at, correction) in self.corrections(owner, key) {
@@ -208,7 +211,8 @@ impl<'a> Builder<'a> {
                 self.applied.insert((index, at));
             }
         }
-        Ok(Field { rust_type: rust_type?, ..field })
+        let rust_type = rust_type?;
+        Ok(Field { boxed: self.config.corrections.boxed.contains(&rust_type), rust_type, ..field })
     }
 
     fn corrections(&self, owner: &str, key: &str) -> Vec<(usize, &'a str, &'a Correction)> {

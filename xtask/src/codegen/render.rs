@@ -101,10 +101,15 @@ impl Renderer<'_> {
         let (required, optional): (Vec<_>, Vec<_>) = fields.iter().partition(|f| f.required);
         let defaulted = required.iter().all(|field| rule(field) == "Defaulted");
         let default = if defaulted { "Default, " } else { "" };
-        let declarations = lines(fields, |Field { name, doc, rust_type, required, .. }| {
-            let rust_type = if *required { rust_type } else { &format!("Option<{rust_type}>") };
-            format!("/// {doc}\npub {name}: {rust_type},")
-        });
+        let declarations =
+            lines(fields, |Field { name, doc, rust_type, required, boxed, .. }| {
+                let rust_type = match (required, boxed) {
+                    (true, _) => rust_type,
+                    (false, true) => &format!("Option<Box<{rust_type}>>"),
+                    (false, false) => &format!("Option<{rust_type}>"),
+                };
+                format!("/// {doc}\npub {name}: {rust_type},")
+            });
 
         let parameters = lines(&required, |field| self.parameter(field) + ",");
         let values = lines(fields, |field @ Field { name, .. }| match field.required {

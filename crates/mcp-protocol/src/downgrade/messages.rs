@@ -19,7 +19,7 @@ pub(super) trait Meta: Default + PartialEq {
     fn clear_modern_keys(&mut self);
 }
 
-impl Meta for RequestMeta {
+impl Meta for Box<RequestMeta> {
     fn clear_modern_keys(&mut self) {
         self.protocol_version = None;
         self.client_info = None;

@@ -38,13 +38,16 @@ const BASE64_SUFFIX: &str = "?=";
 
 /// Makes any text a valid header value, in Base64 if it would not arrive unchanged as it is.
 pub fn encode(text: &str) -> Cow<'_, str> {
-    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
-        && text.trim_ascii().len() == text.len()
-        && !(text.starts_with(BASE64_PREFIX) && text.ends_with(BASE64_SUFFIX));
-    if is_plain {
+    if is_plain(text) {
         return Cow::Borrowed(text);
     }
     Cow::Owned(format!("{BASE64_PREFIX}{}{BASE64_SUFFIX}", STANDARD.encode(text)))
+}
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        && text.trim_ascii().len() == text.len()
+        && !(text.starts_with(BASE64_PREFIX) && text.ends_with(BASE64_SUFFIX))
 }
 
 /// The text that a header value carries. Spaces and tabs around the value are ignored.
@@ -62,6 +65,9 @@ pub fn decode(value: &[u8]) -> Result<Cow<'_, str>, InvalidValue> {
 
 /// Checks that a header which repeats a part of the body, such as `Mcp-Name`, carries `expected`.
 pub fn check(name: &'static str, value: Option<&[u8]>, expected: &str) -> Result<(), Disagreement> {
+    if value.is_some_and(|value| value == expected.as_bytes() && is_plain(expected)) {
+        return Ok(());
+    }
     let problem = match value.map(decode) {
         Some(Ok(text)) if text == expected => return Ok(()),
         Some(Ok(_)) => "their values differ".to_owned(),

@@ -33,7 +33,7 @@ pub struct Request {
     /// The id that the response must carry.
     pub id: RequestId,
     /// The `_meta` of its parameters.
-    pub meta: RequestMeta,
+    pub meta: Box<RequestMeta>,
     /// What is asked.
     pub action: Action,
 }
@@ -130,7 +130,7 @@ impl<'a> Params<'a> for CallToolRequestParams {
     }
 }
 
-fn action(method: &str, params: &str) -> serde_json::Result<(RequestMeta, Action)> {
+fn action(method: &str, params: &str) -> serde_json::Result<(Box<RequestMeta>, Action)> {
     macro_rules! call {
         ($method:ident, $call:expr) => {{
             let mut params: <m::$method as Method>::Params = json::read(params)?;

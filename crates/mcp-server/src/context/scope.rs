@@ -44,7 +44,7 @@ pub(crate) struct Origin {
     pub(crate) id: RequestId,
     pub(crate) revision: Revision,
     /// For a legacy client, its session has filled in what a modern client would have sent.
-    pub(crate) meta: RequestMeta,
+    pub(crate) meta: Box<RequestMeta>,
     pub(crate) channel: Channel,
     pub(crate) principal: Option<Principal>,
     /// The request's bytes. A handler consumes its arguments, so another round reads them again.
@@ -57,7 +57,7 @@ impl Origin {
     pub(crate) fn new(
         id: RequestId,
         revision: Revision,
-        meta: RequestMeta,
+        meta: Box<RequestMeta>,
         channel: Channel,
         message: Bytes,
     ) -> Self {

@@ -11,9 +11,10 @@ use tokio::sync::watch;
 use tower_service::Service;
 
 use super::origin::Allowed;
+use super::post::{self, Answer};
 use super::respond::{Refusal, Response};
 use super::session::{self, MemorySessions, SessionStore};
-use super::{body, media, post};
+use super::{body, media};
 use crate::error::BoxError;
 use crate::server::Core;
 use crate::{BoxFuture, Server};
@@ -115,22 +116,15 @@ impl Settings {
         Ok(())
     }
 
-    async fn handle<B>(self: &Arc<Self>, head: Parts, body: B) -> Result<Response, Refusal>
-    where
-        B: http_body::Body<Error: Into<BoxError>>,
-    {
+    /// Serves every method but POST.
+    async fn other(self: &Arc<Self>, head: Parts) -> Result<Response, Refusal> {
         self.admit(&head)?;
         let has_sessions = || self.sessions.is_some() && self.core.legacy_revision("").is_ok();
         let in_session =
             || has_sessions() && head.headers.contains_key(mcp_protocol::headers::SESSION_ID);
         match head.method {
-            Method::POST => {
-                media::check_post(&head.headers)?;
-                let message = body::read(body, &self.core.limits).await?;
-                post::post(self, head, message).await
-            }
-            Method::GET if in_session() => Box::pin(session::get(self, head)).await,
-            Method::DELETE if in_session() => Box::pin(session::delete(self, head)).await,
+            Method::GET if in_session() => session::get(self, head).await,
+            Method::DELETE if in_session() => session::delete(self, head).await,
             _ => {
                 let message =
                     "send MCP messages by POST; GET and DELETE are for a legacy client's session";
@@ -160,8 +154,25 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let (settings, (head, body)) = (Arc::clone(&self.0), request.into_parts());
+        if head.method != Method::POST {
+            return Box::pin(async move {
+                Ok(settings.other(head).await.unwrap_or_else(Refusal::into_response))
+            });
+        }
+        let may_stream = match settings.admit(&head).and_then(|()| media::check_post(&head.headers))
+        {
+            Ok(may_stream) => may_stream,
+            Err(refusal) => return Box::pin(std::future::ready(Ok(refusal.into_response()))),
+        };
         Box::pin(async move {
-            Ok(settings.handle(head, body).await.unwrap_or_else(Refusal::into_response))
+            let message = body::read(body, &settings.core.limits).await;
+            let later =
+                match message.and_then(|message| post::post(settings, head, message, may_stream)) {
+                    Ok(Answer::Now(response)) => return Ok(response),
+                    Ok(Answer::Later(later)) => later,
+                    Err(refusal) => return Ok(refusal.into_response()),
+                };
+            Ok(later.await.unwrap_or_else(Refusal::into_response))
         })
     }
 }

@@ -7,7 +7,8 @@ use super::respond::Refusal;
 pub(super) const JSON: &str = "application/json";
 pub(super) const EVENTS: &str = "text/event-stream";
 
-pub(super) fn check_post(headers: &HeaderMap) -> Result<(), Refusal> {
+/// Returns whether the client accepts a stream.
+pub(super) fn check_post(headers: &HeaderMap) -> Result<bool, Refusal> {
     let sent = headers.get(header::CONTENT_TYPE).map(|value| essence(value.as_bytes()));
     if !sent.is_some_and(|sent| sent.eq_ignore_ascii_case(JSON.as_bytes())) {
         return Err(Refusal::new(
@@ -15,18 +16,26 @@ pub(super) fn check_post(headers: &HeaderMap) -> Result<(), Refusal> {
             "send `Content-Type: application/json`",
         ));
     }
-    if !accepts(headers, JSON) && !accepts(headers, EVENTS) {
+    let may_stream = accepts(headers, EVENTS);
+    if !may_stream && !accepts(headers, JSON) {
         return Err(Refusal::new(
             StatusCode::NOT_ACCEPTABLE,
             "send `Accept: application/json, text/event-stream`",
         ));
     }
-    Ok(())
+    Ok(may_stream)
 }
 
 /// A request with no `Accept` accepts anything.
 pub(super) fn accepts(headers: &HeaderMap, wanted: &str) -> bool {
     let values = headers.get_all(header::ACCEPT).into_iter();
+    // Clients nearly always name the stream last, and then the list needs no parsing.
+    let is_last = |value: &http::HeaderValue| {
+        value.as_bytes().strip_suffix(wanted.as_bytes()).is_some_and(|rest| rest.ends_with(b", "))
+    };
+    if headers.get(header::ACCEPT).is_some_and(is_last) {
+        return true;
+    }
     let mut ranges = values
         .flat_map(|value| value.as_bytes().split(|&byte| byte == b','))
         .map(essence)
@@ -43,5 +52,8 @@ pub(super) fn accepts(headers: &HeaderMap, wanted: &str) -> bool {
 }
 
 fn essence(media_type: &[u8]) -> &[u8] {
+    if media_type == JSON.as_bytes() {
+        return media_type;
+    }
     media_type.split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii()
 }

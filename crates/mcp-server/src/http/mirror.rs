@@ -1,27 +1,28 @@
 //! Checks the headers that repeat parts of a modern request's body.
 
+use http::HeaderMap;
 use http::header::AsHeaderName;
-use http::{HeaderMap, HeaderName};
 use mcp_protocol::server::{Action, Request};
 use mcp_protocol::{Revision, headers};
 use mcp_types::{ErrorCode, ErrorObject};
 
 use crate::server::Core;
 
-static VERSION: HeaderName = HeaderName::from_static(headers::PROTOCOL_VERSION);
-static METHOD: HeaderName = HeaderName::from_static(headers::METHOD);
-static NAME: HeaderName = HeaderName::from_static(headers::NAME);
+/// Stands for a header that is sent twice, with different values. It matches nothing, since a proxy
+/// may have read the other.
+const CONFLICT: &[u8] = b"\0";
 
-/// A header's value. One that is sent twice matches nothing, since a proxy may have read the other.
+/// A header's value.
 pub(crate) fn only(all: &HeaderMap, name: impl AsHeaderName) -> Option<&[u8]> {
     let mut values = all.get_all(name).into_iter();
     let first = values.next()?;
-    Some(if values.all(|other| other == first) { first.as_bytes() } else { b"\0" })
+    Some(if values.all(|other| other == first) { first.as_bytes() } else { CONFLICT })
 }
 
 /// The version that the request's header names.
 pub(super) fn version(all: &HeaderMap) -> Option<&str> {
-    only(all, &VERSION).map(|value| str::from_utf8(value).unwrap_or_default().trim_ascii())
+    only(all, headers::PROTOCOL_VERSION)
+        .map(|value| str::from_utf8(value).unwrap_or_default().trim_ascii())
 }
 
 /// The revision of a modern request whose `_meta` and headers are in order.
@@ -30,16 +31,28 @@ pub(super) fn check(
     all: &HeaderMap,
     request: &Request,
 ) -> Result<Revision, ErrorObject> {
-    let agree = |shown, name, expected| {
-        headers::check(shown, only(all, name), expected)
+    // One pass over a request's few headers costs less than hashing three names.
+    let (mut sent_version, mut method, mut name) = (None, None, None);
+    for (header, value) in all {
+        let slot: &mut Option<&[u8]> = match header.as_str() {
+            headers::PROTOCOL_VERSION => &mut sent_version,
+            headers::METHOD => &mut method,
+            headers::NAME => &mut name,
+            _ => continue,
+        };
+        let is_conflict = slot.is_some_and(|earlier| earlier != value.as_bytes());
+        *slot = Some(if is_conflict { CONFLICT } else { value.as_bytes() });
+    }
+    let agree = |shown, value, expected| {
+        headers::check(shown, value, expected)
             .map_err(|why| ErrorObject::new(ErrorCode::HEADER_MISMATCH, why.to_string()))
     };
     let version = request.modern_version()?;
-    agree("MCP-Protocol-Version", &VERSION, version)?;
+    agree("MCP-Protocol-Version", sent_version, version)?;
     let revision = core.modern_revision(version)?;
     if let Action::Call(call) = &request.action {
-        agree("Mcp-Method", &METHOD, call.method())?;
-        call.target().map_or(Ok(()), |target| agree("Mcp-Name", &NAME, target))?;
+        agree("Mcp-Method", method, call.method())?;
+        call.target().map_or(Ok(()), |target| agree("Mcp-Name", name, target))?;
     }
     Ok(revision)
 }

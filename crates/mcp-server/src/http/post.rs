@@ -11,17 +11,24 @@ use mcp_protocol::server::{Action, Call, Incoming, Request, decode};
 
 use super::endpoint::Settings;
 use super::respond::{self, Refusal, Response};
-use super::{media, mirror, session, stream};
+use super::{mirror, session, stream};
 use crate::context::{Channel, Origin};
 use crate::dispatch::{Exchange, Job};
 use crate::error::internal;
-use crate::legacy;
+use crate::{BoxFuture, legacy};
 
-pub(super) async fn post(
-    settings: &Arc<Settings>,
+/// A response that is ready, or what will make it. A call that ends at once pays for no future.
+pub(super) enum Answer {
+    Now(Response),
+    Later(BoxFuture<'static, Result<Response, Refusal>>),
+}
+
+pub(super) fn post(
+    settings: Arc<Settings>,
     head: Parts,
     message: Bytes,
-) -> Result<Response, Refusal> {
+    may_stream: bool,
+) -> Result<Answer, Refusal> {
     let core = &settings.core;
     let incoming = decode(&message, core.limits.json_depth);
     let is_modern_header = || {
@@ -38,19 +45,23 @@ pub(super) async fn post(
             request
         }
         Ok(Incoming::Notification | Incoming::Cancelled(_)) if is_modern_header() => {
-            return Ok(respond::empty(StatusCode::ACCEPTED));
+            return Ok(Answer::Now(respond::empty(StatusCode::ACCEPTED)));
         }
         Err(malformed) if is_modern_header() => {
-            return Err(unreadable(malformed, &message, settings));
+            return Err(unreadable(malformed, &message, &settings));
         }
-        incoming => return Box::pin(session::post(settings, head, message, incoming)).await,
+        incoming => {
+            let post = async move { session::post(&settings, head, message, incoming).await };
+            return Ok(Answer::Later(Box::pin(post)));
+        }
     };
-    let may_stream = media::accepts(&head.headers, media::EVENTS);
-    let mut job = Job::One(modern(settings, head, request, message, may_stream)?);
+    let mut job = Job::One(modern(&settings, head, request, message, may_stream)?);
     if job.ends_at_once() {
-        return Ok(respond::done(&mut job));
+        return Ok(Answer::Now(respond::done(&mut job)));
     }
-    Ok(Box::pin(stream::answer(job, &core.limits, may_stream)).await)
+    Ok(Answer::Later(Box::pin(async move {
+        Ok(stream::answer(job, &settings.core.limits, may_stream).await)
+    })))
 }
 
 fn modern(

@@ -1,7 +1,9 @@
 //! Responses that are sent whole, and the status that each outcome gets.
 
 use bytes::Bytes;
-use http::{HeaderValue, StatusCode, header};
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use mcp_protocol::jsonrpc;
 use mcp_types::{ErrorCode, ErrorObject, RequestId};
 
@@ -64,18 +66,26 @@ pub(super) fn empty(status: StatusCode) -> Response {
 }
 
 pub(super) fn json(status: StatusCode, body: Bytes) -> Response {
+    json_in(HeaderMap::new(), status, body)
+}
+
+fn json_in(mut headers: HeaderMap, status: StatusCode, body: Bytes) -> Response {
+    headers.clear();
+    headers.insert(header::CONTENT_TYPE, const { HeaderValue::from_static(media::JSON) });
     let mut response = Response::new(body.into());
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, const { HeaderValue::from_static(media::JSON) });
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
     response
 }
 
 /// The response of a job that is done, and has sent nothing before.
 pub(super) fn done(job: &mut Job) -> Response {
     let Job::One(exchange) = job else { return json(StatusCode::OK, job.response()) };
-    let Some(error) = exchange.error() else { return json(StatusCode::OK, job.response()) };
+    let Some(error) = exchange.error() else {
+        // hyper reads the next request into this response's map, so the request's map goes round.
+        let head = Arc::get_mut(&mut exchange.scope).and_then(|scope| scope.origin.http.as_mut());
+        let headers = head.map(|head| std::mem::take(&mut head.headers)).unwrap_or_default();
+        return json_in(headers, StatusCode::OK, job.response());
+    };
     let scopes = std::mem::take(&mut exchange.scope.live.lock().needed_scopes);
     let status = match error.code {
         _ if !scopes.is_empty() => StatusCode::FORBIDDEN,

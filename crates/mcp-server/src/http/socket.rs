@@ -9,6 +9,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
+/// Up to this size, copying a response's head and body together costs less than a vectored write.
+const JOINED: usize = 1024;
+
 pub(super) struct Socket {
     stream: TcpStream,
     write_timeout: Duration,
@@ -61,6 +64,14 @@ impl AsyncWrite for Socket {
         task: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if let [head, body] = slices
+            && head.len() + body.len() <= JOINED
+        {
+            let mut joined = [0; JOINED];
+            joined[..head.len()].copy_from_slice(head);
+            joined[head.len()..][..body.len()].copy_from_slice(body);
+            return self.poll_write(task, &joined[..head.len() + body.len()]);
+        }
         let write = Pin::new(&mut self.stream).poll_write_vectored(task, slices);
         self.timed(task, write)
     }

@@ -47,7 +47,7 @@ impl Peer {
     pub(crate) fn origin(
         self,
         id: RequestId,
-        mut meta: RequestMeta,
+        mut meta: Box<RequestMeta>,
         channel: Channel,
         message: Bytes,
     ) -> Origin {

@@ -11,7 +11,7 @@ use crate::{
 #[non_exhaustive]
 pub struct RequestParams {
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }
@@ -40,7 +40,7 @@ pub struct PaginatedRequestParams {
     /// The `next_cursor` of the page before. Absent for the first page.
     pub cursor: Option<String>,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }

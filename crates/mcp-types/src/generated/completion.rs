@@ -17,7 +17,7 @@ pub struct CompleteRequestParams {
     /// What has been filled in already.
     pub context: Option<CompleteContext>,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }

@@ -18,7 +18,7 @@ pub struct InitializeRequestParams {
     /// Who the client says it is.
     pub client_info: Implementation,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }
@@ -111,7 +111,7 @@ pub struct SetLevelRequestParams {
     /// The least severe records to send.
     pub level: LoggingLevel,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }
@@ -141,7 +141,7 @@ pub struct SubscribeRequestParams {
     /// The resource's URI.
     pub uri: String,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }
@@ -171,7 +171,7 @@ pub struct UnsubscribeRequestParams {
     /// The resource's URI.
     pub uri: String,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }

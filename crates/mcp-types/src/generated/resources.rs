@@ -256,7 +256,7 @@ pub struct ReadResourceRequestParams {
     /// On a retry, the state that the server handed out, unchanged.
     pub request_state: Option<String>,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }

@@ -11,7 +11,7 @@ pub struct SubscriptionsListenRequestParams {
     /// The changes.
     pub notifications: SubscriptionFilter,
     /// Metadata for the protocol and its extensions.
-    pub meta: Option<RequestMeta>,
+    pub meta: Option<Box<RequestMeta>>,
     /// Keys that this release does not know.
     pub extra: JsonObject,
 }
