@@ -83,7 +83,7 @@ impl<S> Context<S> {
         Ok(match Answer::of(&result) {
             Answer::Accepted(()) => {
                 let content = Value::Object(result.content.unwrap_or_default());
-                Answer::Accepted(T::deserialize(content).map_err(|error| unfit(key, error))?)
+                Answer::Accepted(schema::typed(content).map_err(|error| unfit(key, error))?)
             }
             Answer::Declined => Answer::Declined,
             Answer::Cancelled => Answer::Cancelled,

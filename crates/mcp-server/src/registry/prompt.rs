@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use mcp_types::{GetPromptResult, ListPromptsResult, PromptArgument};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::Access;
 use super::entry::{FromStrings, adopt_description, properties};
 use crate::handler::{Erased, Sealed};
-use crate::{Arguments, BuildError, Context, Error, Handler, IntoPromptResult, Result};
+use crate::{Arguments, BuildError, Context, Error, Handler, IntoPromptResult, Result, schema};
 
 /// A prompt's description. Where its name is enough, pass the name.
 ///
@@ -72,8 +71,8 @@ impl PromptEntry {
         adopt_description(&mut definition.description, &mut arguments.schema);
         definition.arguments = definition.arguments.or_else(|| published(&arguments));
         let handler: Erased<Value, GetPromptResult> = Box::new(move |cx, arguments| {
-            let output = H::Args::deserialize(arguments)
-                .map(|arguments| handler.call(cx, arguments, Sealed));
+            let output =
+                schema::typed(arguments).map(|arguments| handler.call(cx, arguments, Sealed));
             Box::pin(async move { output.map_err(invalid_arguments)?.await.into_prompt_result() })
         });
         Ok(Self { definition, access, arguments, handler })

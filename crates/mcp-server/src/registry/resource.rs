@@ -8,14 +8,13 @@ use mcp_types::{
     Annotations, ErrorCode, ErrorObject, ListResourceTemplatesResult, ListResourcesResult,
     ReadResourceResult, ResourceTemplate,
 };
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::entry::{FromStrings, adopt_description, properties};
 use super::{Access, CacheHint};
 use crate::error::{Kind, quoted};
 use crate::handler::{Erased, Sealed};
-use crate::{Arguments, BuildError, Context, Error, Handler, IntoResourceResult, Result};
+use crate::{Arguments, BuildError, Context, Error, Handler, IntoResourceResult, Result, schema};
 
 /// The description of a resource, or of a family of them. Where its URI is enough, pass the URI.
 ///
@@ -117,8 +116,8 @@ impl Readable {
         let mime_type: Option<Arc<str>> = resource.definition.mime_type.as_deref().map(Arc::from);
         let handler: Erased<(String, Value), ReadResourceResult> =
             Box::new(move |cx, (uri, variables)| {
-                let output = H::Args::deserialize(variables)
-                    .map(|variables| handler.call(cx, variables, Sealed));
+                let output =
+                    schema::typed(variables).map(|variables| handler.call(cx, variables, Sealed));
                 let mime_type = mime_type.clone();
                 Box::pin(async move {
                     let output =

@@ -2,7 +2,6 @@
 
 use mcp_protocol::headers::ParamHeaders;
 use mcp_types::{CallToolResult, JsonObject, ListToolsResult, ToolAnnotations};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::Access;
@@ -114,7 +113,7 @@ impl ToolEntry {
             output_schema: H::Output::output_schema,
         };
         let handler: Erased<Value, CallToolResult> =
-            Box::new(move |cx, arguments| match H::Args::deserialize(arguments) {
+            Box::new(move |cx, arguments| match schema::typed(arguments) {
                 Ok(arguments) => {
                     let output = handler.call(cx, arguments, Sealed);
                     Box::pin(async move { output.await.into_tool_result() })
