@@ -1,3 +1,13 @@
 //! Tests of the kit, and of the client and the server together.
 
+mod content;
+mod fixture;
+mod input;
 mod kit;
+mod layers;
+mod listings;
+mod long_calls;
+mod prompts;
+mod properties;
+mod resources;
+mod tools;
