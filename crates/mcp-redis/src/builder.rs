@@ -1,0 +1,113 @@
+//! A connection's settings, and what can be wrong with them.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::io::tcp::TcpSettings;
+use redis::{Client, ErrorKind, IntoConnectionInfo, RedisError};
+use tokio::sync::{oneshot, watch};
+
+use crate::Redis;
+use crate::bus::Bus;
+use crate::keys::Keys;
+use crate::link::Link;
+
+/// The settings of a [`Redis`] connection. Start with [`Redis::builder`].
+#[derive(Clone, Debug)]
+#[must_use = "call `connect` to get the connection"]
+pub struct Builder {
+    prefix: String,
+    timeout: Duration,
+    event_backlog: usize,
+}
+
+impl Builder {
+    pub(crate) fn new(prefix: String) -> Self {
+        Self { prefix, timeout: Duration::from_secs(2), event_backlog: 64 << 20 }
+    }
+
+    /// How long Redis may take to connect or to answer. 2 s.
+    ///
+    /// A connection that is silent for twice as long counts as dead, and so does a replica that is
+    /// silent for three times as long.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// The bytes of events that may wait to be sent. Past it events are dropped, and the listeners
+    /// of every replica are told that they may have missed some. 64 MiB.
+    pub fn event_backlog(self, bytes: usize) -> Self {
+        Self { event_backlog: bytes, ..self }
+    }
+
+    /// Connects to `redis://[user:password@]host[:port][/database]`, to `rediss://` with the `tls`
+    /// feature, or to `unix:///path`.
+    ///
+    /// It waits for the first attempt. If Redis is down it still succeeds, and keeps trying.
+    ///
+    /// # Errors
+    /// If a setting or the URL is malformed, or if Redis refuses the credentials.
+    pub async fn connect(self, url: &str) -> Result<Redis, Error> {
+        let prefix = self.prefix.trim().trim_end_matches(':');
+        if prefix.is_empty() {
+            return Err(Error("the Redis key prefix is empty; use the server's name".into()));
+        }
+        if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&self.timeout) {
+            return Err(Error("the Redis `timeout` has to be between 1 ms and 1 h".into()));
+        }
+        let client = client(url.trim_start_matches('\u{feff}').trim()).map_err(|error| {
+            Error(format!(
+                "the Redis URL cannot be used ({error}); write it as `redis://user:password@host:6379/0`, \
+                 with the password percent-encoded, and turn on the `tls` feature for `rediss://`"
+            ))
+        })?;
+        let keys = Keys::new(prefix);
+        let channel = keys.channel(client.get_connection_info().redis_settings().db());
+        let id = getrandom::u64().map_err(|error| Error(format!("no random numbers: {error}")))?;
+        let bus = Bus::new(id, channel, self.timeout, self.event_backlog);
+        let link = Arc::new(Link::new(client, keys, bus, self.timeout));
+
+        let ((closing, closed), (report, first_attempt)) =
+            (watch::channel(false), oneshot::channel());
+        tokio::spawn(Arc::clone(&link).maintain(closed, report));
+        match first_attempt.await {
+            Ok(error) if is_refusal(&error) => Err(Error(format!(
+                "Redis at {} refuses this client ({error}); check the URL's user and password, and that \
+                 the user may use the keys and channels `{prefix}:*`",
+                link.address()
+            ))),
+            _ => Ok(Redis { link, closing }),
+        }
+    }
+}
+
+fn client(url: &str) -> Result<Client, RedisError> {
+    let info =
+        url.into_connection_info()?.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+    #[cfg(feature = "tls")]
+    if let redis::ConnectionAddr::TcpTls { .. } = info.addr() {
+        // Left to choose, rustls panics in a build with two providers. This fails if one is installed.
+        #[allow(deprecated, reason = "ring builds quickly; a program can install another provider")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+    }
+    Client::open(info)
+}
+
+/// Whether trying again is of no use.
+fn is_refusal(error: &RedisError) -> bool {
+    error.kind() == ErrorKind::AuthenticationFailed
+        || matches!(error.code(), Some("NOAUTH" | "NOPERM" | "WRONGPASS"))
+}
+
+/// A setting that cannot work. The message names it and the remedy, and never shows a password.
+#[derive(Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+// A `main` that returns this error prints it with `Debug`.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

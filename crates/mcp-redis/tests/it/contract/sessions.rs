@@ -1,0 +1,141 @@
+//! The contract of `SessionStore`.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use mcp_server::Limits;
+use mcp_server::replica::Replay;
+
+use super::RECORD;
+use crate::support::{Backend, LONG, SHORT, outlast_short};
+
+on_both!(
+    a_session_is_found_by_every_replica_until_it_is_removed,
+    one_of_racing_swaps_wins,
+    an_idle_session_expires,
+    a_held_session_outlasts_the_idle_limit_until_it_is_released,
+    a_full_store_drops_the_longest_idle_session,
+    a_full_store_never_drops_an_active_session,
+    a_stream_replays_what_came_after_a_message,
+    a_stream_is_held_while_its_holder_has_a_lease,
+    a_stream_drops_its_oldest_messages_but_never_the_newest,
+    a_stream_expires,
+);
+
+async fn a_session_is_found_by_every_replica_until_it_is_removed(backend: Backend) {
+    let (one, other) = (backend.sessions().await, backend.sessions().await);
+    let limits = &Limits::default().with_sessions(usize::MAX).with_session_idle(Duration::MAX);
+    assert!(one.create("a", RECORD, limits).await.unwrap());
+    assert_eq!(other.load("a", limits).await.unwrap(), Some(RECORD));
+    assert_eq!(other.load("b", limits).await.unwrap(), None);
+    other.remove("a").await.unwrap();
+    other.remove("a").await.unwrap();
+    assert!(!one.hold("a", "h", LONG, limits).await.unwrap());
+    assert!(!one.swap("a", RECORD, RECORD, limits).await.unwrap());
+    assert_eq!(one.load("a", limits).await.unwrap(), None);
+}
+
+async fn one_of_racing_swaps_wins(backend: Backend) {
+    let (stores, records) = ([backend.sessions().await, backend.sessions().await], ["x", "y"]);
+    let limits = &Limits::default();
+    stores[0].create("a", RECORD, limits).await.unwrap();
+    let swaps =
+        join_all([0, 1].map(|n| stores[n].swap("a", RECORD, records[n].into(), limits))).await;
+    let winners: Vec<_> = (0..2).filter(|&n| *swaps[n].as_ref().unwrap()).collect();
+    assert_eq!(winners.len(), 1);
+    assert_eq!(stores[0].load("a", limits).await.unwrap().unwrap(), records[winners[0]]);
+}
+
+async fn an_idle_session_expires(backend: Backend) {
+    let (store, limits) = (backend.sessions().await, &Limits::default().with_session_idle(SHORT));
+    store.create("a", RECORD, limits).await.unwrap();
+    store.swap("a", RECORD, "new".into(), limits).await.unwrap();
+    outlast_short().await;
+    assert_eq!(store.load("a", limits).await.unwrap(), None);
+}
+
+async fn a_held_session_outlasts_the_idle_limit_until_it_is_released(backend: Backend) {
+    let (store, limits) = (backend.sessions().await, &Limits::default().with_session_idle(SHORT));
+    store.create("a", RECORD, &Limits::default()).await.unwrap();
+    assert!(store.hold("a", "one", LONG, limits).await.unwrap());
+    assert!(store.hold("a", "other", LONG, limits).await.unwrap());
+    store.hold("a", "one", Duration::ZERO, limits).await.unwrap();
+    outlast_short().await;
+    assert_eq!(store.load("a", limits).await.unwrap(), Some(RECORD));
+    store.hold("a", "other", Duration::ZERO, limits).await.unwrap();
+    outlast_short().await;
+    assert_eq!(store.load("a", limits).await.unwrap(), None);
+}
+
+async fn a_full_store_drops_the_longest_idle_session(backend: Backend) {
+    let (store, limits) = (backend.sessions().await, &Limits::default().with_sessions(2));
+    for id in ["a", "b"] {
+        store.create(id, RECORD, limits).await.unwrap();
+    }
+    outlast_short().await;
+    store.load("a", limits).await.unwrap();
+    assert!(store.create("c", RECORD, limits).await.unwrap());
+    for (id, is_kept) in [("a", true), ("b", false), ("c", true)] {
+        assert_eq!(store.load(id, limits).await.unwrap().is_some(), is_kept, "{id}");
+    }
+}
+
+async fn a_full_store_never_drops_an_active_session(backend: Backend) {
+    let (store, limits) = (backend.sessions().await, &Limits::default().with_sessions(1));
+    store.create("a", RECORD, limits).await.unwrap();
+    store.hold("a", "h", LONG, limits).await.unwrap();
+    assert!(!store.create("b", RECORD, limits).await.unwrap());
+    assert_eq!(store.load("b", limits).await.unwrap(), None);
+    store.hold("a", "h", SHORT, limits).await.unwrap();
+    outlast_short().await;
+    assert!(store.create("b", RECORD, limits).await.unwrap());
+    assert_eq!(store.load("a", limits).await.unwrap(), None);
+}
+
+async fn a_stream_replays_what_came_after_a_message(backend: Backend) {
+    let (one, other) = (backend.sessions().await, backend.sessions().await);
+    let limits = &Limits::default();
+    for sequence in [1, 2, 10] {
+        one.append("a", "s", sequence, RECORD, limits).await.unwrap();
+    }
+    let expected = Replay::new(vec![(2, RECORD), (10, RECORD)], false);
+    assert_eq!(other.replay("a", "s", 1, limits).await.unwrap(), expected);
+    for (id, stream, after) in [("a", "s", 10), ("a", "s", u64::MAX), ("a", "t", 0), ("b", "s", 0)]
+    {
+        assert_eq!(other.replay(id, stream, after, limits).await.unwrap(), Replay::default());
+    }
+}
+
+async fn a_stream_is_held_while_its_holder_has_a_lease(backend: Backend) {
+    let (store, limits) = (backend.sessions().await, &Limits::default());
+    store.create("a", RECORD, limits).await.unwrap();
+    for (holder, lease) in
+        [("alive", LONG), ("dead", SHORT), ("done", LONG), ("done", Duration::ZERO)]
+    {
+        store.hold("a", holder, lease, limits).await.unwrap();
+    }
+    outlast_short().await;
+    for stream in ["alive", "dead", "done", "unknown"] {
+        let replay = store.replay("a", stream, 0, limits).await.unwrap();
+        assert_eq!(replay.is_held, stream == "alive", "{stream}");
+    }
+}
+
+async fn a_stream_drops_its_oldest_messages_but_never_the_newest(backend: Backend) {
+    let (store, limits) = (backend.sessions().await, &Limits::default().with_replay_size(20));
+    let steps: [(usize, &[u64]); 6] =
+        [(10, &[1]), (10, &[1, 2]), (10, &[1, 2, 3]), (99, &[2, 3, 4]), (10, &[5]), (10, &[5, 6])];
+    for (sequence, (size, expected)) in (1..).zip(steps) {
+        store.append("a", "s", sequence, Bytes::from(vec![0; size]), limits).await.unwrap();
+        let kept = store.replay("a", "s", 0, limits).await.unwrap().messages;
+        assert_eq!(kept.iter().map(|message| message.0).collect::<Vec<_>>(), expected);
+    }
+}
+
+async fn a_stream_expires(backend: Backend) {
+    let (store, limits) = (backend.sessions().await, &Limits::default().with_replay_age(SHORT));
+    store.append("a", "s", 1, RECORD, limits).await.unwrap();
+    outlast_short().await;
+    assert_eq!(store.replay("a", "s", 0, limits).await.unwrap(), Replay::default());
+}

@@ -1,0 +1,47 @@
+//! What is in Redis. Replicas of a later release have to read it.
+
+use mcp_server::Limits;
+use mcp_server::replica::{Replay, SessionStore};
+use mcp_server::tasks::{StoredTask, TaskStore};
+
+use crate::support::*;
+
+/// The times are in the year 3000.
+const FORMAT_1: &[&[&str]] = &[
+    &["ZADD", "app:mcp1:sessions", "32503680000000", "app:mcp1:session:a"],
+    &["SET", "app:mcp1:session:a", "session"],
+    &["ZADD", "app:mcp1:session:a:holds", "32503680000000", "s"],
+    &["ZADD", "app:mcp1:stream:a:s", "3", "\0\0\0\0\0\0\0\x03message"],
+    &["SET", "app:mcp1:stream:a:s:size", "7"],
+    &["ZADD", "app:mcp1:tasks", "32503680000000", "app:mcp1:task:a"],
+    &["HSET", "app:mcp1:task:a", "record", "task", "lease", "32503680000000.5"],
+];
+
+with_redis! {
+    async fn the_keys_of_format_1_open() {
+        let server = RedisServer::start(&[]).await;
+        FORMAT_1.iter().for_each(|command| server.command(command));
+        let (redis, limits) = (server.connect().await, &Limits::default().with_sessions(1));
+        assert!(!SessionStore::create(&redis, "b", "".into(), limits).await.unwrap());
+        assert_eq!(SessionStore::load(&redis, "a", limits).await.unwrap().unwrap(), "session");
+        let replay = Replay::new(vec![(3, "message".into())], true);
+        assert_eq!(redis.replay("a", "s", 0, limits).await.unwrap(), replay);
+        assert!(!TaskStore::create(&redis, "b", "".into(), LONG, LONG, 1).await.unwrap());
+        let task = StoredTask::new("task".into(), true);
+        assert_eq!(TaskStore::load(&redis, "a").await.unwrap(), Some(task));
+    }
+
+    async fn the_stores_write_the_keys_of_format_1_and_each_expires() {
+        let server = RedisServer::start(&[]).await;
+        let (redis, limits) = (server.connect().await, &Limits::default());
+        SessionStore::create(&redis, "a", "session".into(), limits).await.unwrap();
+        redis.hold("a", "s", LONG, limits).await.unwrap();
+        SessionStore::swap(&redis, "a", "session".into(), "new".into(), limits).await.unwrap();
+        redis.append("a", "s", 3, "message".into(), limits).await.unwrap();
+        TaskStore::create(&redis, "a", "task".into(), LONG, LONG, 1).await.unwrap();
+        assert_eq!(server.command::<usize>(&["DBSIZE"]), FORMAT_1.len());
+        for command in FORMAT_1 {
+            assert!(server.command::<i64>(&["PTTL", command[1]]) > 0, "{}", command[1]);
+        }
+    }
+}

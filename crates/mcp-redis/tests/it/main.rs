@@ -1,0 +1,42 @@
+//! The contract of the stores, and replicas that share them.
+//!
+//! The tests that need `redis-server` are marked as ignored, and `cargo xtask ci` runs them. Redis
+//! has its own clock, so expiry is tested by sleeping past it, and never by racing it.
+
+/// Declares tests that need `redis-server`.
+macro_rules! with_redis {
+    ($(async fn $name:ident() $body:block)*) => {$(
+        #[tokio::test]
+        #[ignore = "needs redis-server; run with `--ignored`, or `cargo xtask ci redis`"]
+        async fn $name() {
+            crate::support::in_time(async $body).await
+        }
+    )*};
+}
+
+/// Runs each of these functions twice: on the stores in memory, and on those in Redis.
+macro_rules! on_both {
+    ($($name:ident),* $(,)?) => {
+        mod memory {$(
+            #[tokio::test(start_paused = true)]
+            async fn $name() {
+                crate::support::in_time(super::$name(crate::support::Backend::memory())).await
+            }
+        )*}
+
+        mod redis {
+            with_redis! {$(
+                async fn $name() {
+                    super::$name(crate::support::Backend::redis().await).await
+                }
+            )*}
+        }
+    };
+}
+
+mod contract;
+mod layout;
+mod outage;
+mod replicas;
+mod settings;
+mod support;

@@ -1,0 +1,147 @@
+//! One client's requests, each at another replica.
+
+use http::StatusCode;
+use mcp_server::replica::KeyRing;
+use serde_json::{Value, json};
+
+use crate::support::{Backend, Replica, Session, builder, call, listen, modern};
+
+on_both!(
+    input_rounds_go_on_at_any_replica_while_the_keys_rotate,
+    changes_reach_the_listeners_of_every_replica_in_order,
+    a_legacy_stream_follows_subscriptions_made_at_another_replica,
+    a_legacy_stream_gives_way_to_a_newer_one_at_another_replica,
+    a_legacy_answer_may_arrive_at_another_replica,
+    a_legacy_cancellation_may_arrive_at_another_replica,
+    a_legacy_stream_resumes_at_another_replica,
+    a_session_that_is_deleted_at_another_replica_ends_everywhere,
+);
+
+/// Accepts the one question of an `input_required` result.
+async fn accept(replica: &Replica, round: &Value) -> Value {
+    let questions = round["result"]["inputRequests"].as_object().expect("a question");
+    let key = questions.keys().next().unwrap();
+    let params = json!({
+        "name": "ask",
+        "requestState": round["result"]["requestState"],
+        "inputResponses": {key: {"action": "accept", "content": {}}},
+    });
+    modern(replica, "tools/call", params).await.message().await
+}
+
+async fn input_rounds_go_on_at_any_replica_while_the_keys_rotate(backend: Backend) {
+    let (old, new) = ("o".repeat(32), "n".repeat(32));
+    let rings = [
+        KeyRing::new(&old),
+        KeyRing::new(&old).unwrap().also_open(&new),
+        KeyRing::new(&new).unwrap().also_open(&old),
+        KeyRing::new(&new),
+    ];
+    let mut stages = Vec::new();
+    for ring in rings {
+        stages.push(backend.replica(builder().key_ring(ring.unwrap())).await);
+    }
+    // While a stage is rolled out, its replicas run beside those of the stage before.
+    for pair in stages.windows(2) {
+        let first = call(&pair[0], "ask").await.message().await;
+        let last = accept(&pair[0], &accept(&pair[1], &first).await).await;
+        assert_eq!(last["result"]["content"][0]["text"], "true true");
+    }
+    let stale = call(&stages[0], "ask").await.message().await;
+    assert_eq!(accept(&stages[3], &stale).await["error"]["code"], -32602);
+}
+
+async fn changes_reach_the_listeners_of_every_replica_in_order(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let streams = [listen(&one).await.unwrap(), listen(&other).await.unwrap()];
+    one.server.notify().resource_updated("note://b");
+    one.server.notify().resource_updated("note://a");
+    one.server.notify().tools_changed();
+    for mut stream in streams {
+        assert_eq!(stream.message().await["params"]["uri"], "note://a");
+        assert_eq!(stream.method().await, "notifications/tools/list_changed");
+    }
+}
+
+async fn a_legacy_stream_follows_subscriptions_made_at_another_replica(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let session = Session::open(&one).await.unwrap();
+    let mut stream = session.get(&one, None).await;
+    let request = |method| json!({"id": 1, "method": method, "params": {"uri": "note://a"}});
+    session.post(&other, request("resources/subscribe")).await.message().await;
+    // The change comes at once, before the stream's task has had a turn.
+    other.server.notify().resource_updated("note://a");
+    assert_eq!(stream.message().await["params"]["uri"], "note://a");
+
+    session.post(&other, request("resources/unsubscribe")).await.message().await;
+    other.server.notify().resource_updated("note://a");
+    other.server.notify().tools_changed();
+    assert_eq!(stream.method().await, "notifications/tools/list_changed");
+}
+
+async fn a_legacy_stream_gives_way_to_a_newer_one_at_another_replica(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let session = Session::open(&one).await.unwrap();
+    let mut older = session.get(&one, None).await;
+    one.server.notify().prompts_changed();
+    one.server.notify().tools_changed();
+    while older.method().await != "notifications/tools/list_changed" {}
+    let mut newer = session.get(&other, None).await;
+    assert_eq!(older.next().await, None);
+    one.server.notify().resources_changed();
+    while newer.method().await != "notifications/resources/list_changed" {}
+}
+
+async fn a_legacy_answer_may_arrive_at_another_replica(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let session = Session::open(&other).await.unwrap();
+    let mut stream = session.call(&one, "ask").await;
+    for result in [json!({"action": "accept", "content": {}}), json!({"action": "decline"})] {
+        let question = stream.message().await;
+        assert_eq!(question["method"], "elicitation/create");
+        let answer = json!({"id": question["id"], "result": result});
+        assert_eq!(session.post(&other, answer).await.status, StatusCode::ACCEPTED);
+    }
+    assert_eq!(stream.text().await, "true false");
+}
+
+async fn a_legacy_cancellation_may_arrive_at_another_replica(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let session = Session::open(&one).await.unwrap();
+    let mut stream = session.call(&one, "wait").await;
+    assert_eq!(stream.method().await, "notifications/progress");
+    let cancellation = json!({"method": "notifications/cancelled", "params": {"requestId": 7}});
+    session.post(&other, cancellation).await;
+    one.server.state().stopped.notified().await;
+    assert_eq!(stream.next().await, None);
+}
+
+async fn a_legacy_stream_resumes_at_another_replica(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let session = Session::open(&one).await.unwrap();
+    let mut stream = session.call(&one, "wait").await;
+    assert_eq!(stream.message().await["params"]["progress"], 1.0);
+    let position = stream.event_id.clone();
+    drop(stream);
+
+    // The first follows the call as it runs, and the second comes when it is over.
+    for _ in 0..2 {
+        let mut resumed = session.get(&other, Some(&position)).await;
+        one.server.state().release.notify_one();
+        assert_eq!(resumed.message().await["params"]["progress"], 2.0);
+        assert_eq!(resumed.text().await, "released");
+        assert_eq!(resumed.next().await, None);
+    }
+    let stranger = Session::open(&other).await.unwrap();
+    assert!(stranger.get(&other, Some(&position)).await.error().await.contains("no result"));
+}
+
+async fn a_session_that_is_deleted_at_another_replica_ends_everywhere(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let session = Session::open(&one).await.unwrap();
+    let (mut changes, _call) = (session.get(&one, None).await, session.call(&one, "wait").await);
+    assert_eq!(session.delete(&other).await.status, StatusCode::NO_CONTENT);
+    one.server.state().stopped.notified().await;
+    assert_eq!(changes.next().await, None);
+    assert_eq!(session.call(&one, "hello").await.status, StatusCode::NOT_FOUND);
+}
