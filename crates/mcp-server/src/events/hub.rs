@@ -17,6 +17,10 @@ const SHARDS: usize = 16;
 /// How many events a listener may fall behind, besides one for each of its topics.
 const SLACK: usize = 256;
 
+/// An event on a topic that starts with this is not queued. Its payload is a topic, which the event's
+/// listeners take up at once, so that they cannot miss the very next event.
+pub(crate) const FOLLOW: &str = "follow";
+
 type Topics = HashMap<Arc<str>, HashMap<u64, Arc<Mailbox>>>;
 
 pub(crate) struct Hub {
@@ -60,11 +64,34 @@ impl Hub {
 
     /// Sends an event to the listeners here. Returns whether there were any.
     pub(crate) fn deliver(&self, event: &Event) -> bool {
+        if event.topic.starts_with(FOLLOW) {
+            return self.follow(event);
+        }
         let topics = self.shard(&event.topic).read();
         let listeners = topics.get(&event.topic);
         listeners
             .inspect(|listeners| listeners.values().for_each(|mailbox| mailbox.push(event)))
             .is_some()
+    }
+
+    fn follow(&self, event: &Event) -> bool {
+        let listeners = self.shard(&event.topic).read().get(&event.topic).cloned();
+        let (Some(listeners), Ok(topic)) = (listeners, str::from_utf8(&event.payload)) else {
+            return false;
+        };
+        for (id, mailbox) in listeners {
+            self.add(topic.into(), id, &mailbox);
+            // The listener may have left meanwhile, and then nobody else would remove this.
+            if !mailbox.state.lock().topics.contains(&event.topic) {
+                self.forget(topic, id);
+            }
+        }
+        true
+    }
+
+    fn add(&self, topic: Arc<str>, id: u64, mailbox: &Arc<Mailbox>) {
+        mailbox.state.lock().topics.insert(Arc::clone(&topic));
+        self.shard(&topic).write().entry(topic).or_default().insert(id, Arc::clone(mailbox));
     }
 
     /// How many listeners here have this topic.
@@ -193,10 +220,7 @@ pub(crate) struct Listener {
 
 impl Listener {
     pub(crate) fn add(&self, topic: impl Into<Arc<str>>) {
-        let topic = topic.into();
-        self.mailbox.state.lock().topics.insert(Arc::clone(&topic));
-        let mut topics = self.hub.shard(&topic).write();
-        topics.entry(topic).or_default().insert(self.id, Arc::clone(&self.mailbox));
+        self.hub.add(topic.into(), self.id, &self.mailbox);
     }
 
     pub(crate) fn remove(&self, topic: &str) {
@@ -221,9 +245,11 @@ impl Listener {
 
     fn take(&self) -> Option<Delivery> {
         let state = &mut *self.mailbox.state.lock();
-        if let Some(event) = state.queue.pop_front() {
+        while let Some(event) = state.queue.pop_front() {
             state.newest.remove(&event.topic);
-            return Some(Delivery::Event(event));
+            if state.topics.contains(&event.topic) {
+                return Some(Delivery::Event(event));
+            }
         }
         let flags = [
             (&mut state.closed, Delivery::Closed),

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::handle::{Session, Signal};
 use super::record;
 use super::resume::EventId;
-use crate::events::{Delivery, Notice};
+use crate::events::{Delivery, FOLLOW, Notice};
 use crate::http::respond::{Refusal, Response};
 use crate::http::stream::Events;
 use crate::legacy::Feed;
@@ -29,6 +29,7 @@ pub(super) async fn open(
 ) -> Result<Response, Refusal> {
     let feed = Feed::new(&session.settings.core).map_err(Refusal::unavailable)?;
     feed.listener.add(session.signals());
+    feed.listener.add(session.topic(FOLLOW, ""));
     let position = EventId::of_changes();
     let (events, response) = Events::open(session.limits(), position.opening(revision));
     let mut changes = Changes { session, feed, events, position };
@@ -81,6 +82,9 @@ impl Changes {
                     Notice::from_event(&event).iter().map(Feed::message).collect()
                 }
                 Delivery::Missed => {
+                    // Its own signal, or the session's end, may be among what was lost.
+                    is_current = true;
+                    self.session.hold(&self.position.stream).await.then_some(())?;
                     self.follow_subscriptions().await.ok()?;
                     self.feed.everything(&self.session.settings.core)
                 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SessionStore;
 use super::record::{self, Head};
-use crate::events::{Event, Hub};
+use crate::events::{Change, Event, FOLLOW, Hub};
 use crate::http::endpoint::Settings;
 use crate::http::mirror;
 use crate::http::respond::Refusal;
@@ -143,6 +143,11 @@ impl Session {
     }
 
     pub(super) fn signal(&self, signal: &Signal) {
+        if let Signal::Subscribed(uri) = signal {
+            // The stream may read the signal only after the resource's next change.
+            let topic = Change::Resource(uri.clone()).topic();
+            self.hub().publish(Event::new(self.topic(FOLLOW, ""), topic));
+        }
         let payload = serde_json::to_vec(signal).expect("a signal is plain JSON");
         self.hub().publish(Event::new(self.signals(), payload));
     }

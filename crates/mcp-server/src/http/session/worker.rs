@@ -142,6 +142,7 @@ async fn supervise(session: &Session, listener: &Listener, scopes: &[Arc<Scope>]
                     None => {}
                 },
                 Delivery::Closed => break,
+                Delivery::Missed if !session.hold(holder).await => cancel_all(),
                 Delivery::Interrupted | Delivery::Missed => {}
             }
         }
