@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "apps")]
+pub mod apps;
 #[cfg(feature = "auth")]
 pub mod auth;
 mod background;
@@ -20,6 +22,8 @@ mod random;
 mod registry;
 mod schema;
 mod server;
+#[cfg(feature = "skills")]
+pub mod skills;
 mod sync;
 #[cfg(feature = "tasks")]
 pub mod tasks;
@@ -51,7 +55,7 @@ pub mod middleware {
 pub mod extension {
     pub use crate::background::Background;
     pub use crate::builder::Extension;
-    pub use crate::dispatch::{ListenGrant, ListenStream};
+    pub use crate::dispatch::{ListenGrant, ListenStream, Page};
     pub use crate::events::Watch;
     pub use crate::input::{Continuation, Round};
 }

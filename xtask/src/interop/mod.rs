@@ -1,5 +1,6 @@
 //! Runs our client and our server against the official SDKs and servers, and prints the matrix.
 
+mod apps;
 mod matrix;
 mod oauth;
 mod pairing;
@@ -32,8 +33,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let mut pairings = matrix::pairings();
     pairings.retain(|pairing| pairing.names().join(" ").to_lowercase().contains(&only));
     let oauth = oauth::NAME.contains(&only).then(|| oauth::run(&programs));
+    let apps = apps::NAME.contains(&only).then(|| apps::run(&programs, &args.build));
+    let others = [oauth, apps].into_iter().flatten().reduce(Result::and);
     if pairings.is_empty() {
-        return oauth.with_context(|| format!("no row has `{only}` in its name"))?;
+        return others.with_context(|| format!("no row has `{only}` in its name"))?;
     }
 
     let failures = run_matrix(&pairings, &programs);
@@ -42,7 +45,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     println!("\ninterop: {}/{} pairings passed", pairings.len() - failures.len(), pairings.len());
     ensure!(failures.is_empty(), "a pairing failed");
-    oauth.unwrap_or(Ok(()))
+    others.unwrap_or(Ok(()))
 }
 
 /// Prints a row for each pairing, and returns what went wrong.

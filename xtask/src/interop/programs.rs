@@ -130,7 +130,7 @@ pub(super) fn sample_file() -> PathBuf {
 pub(super) struct Build {
     /// Build our programs as `cargo test --workspace --all-features` does, to reuse its work
     #[arg(long)]
-    after_tests: bool,
+    pub(super) after_tests: bool,
 }
 
 impl Build {

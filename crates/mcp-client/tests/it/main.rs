@@ -16,6 +16,8 @@ mod negotiation;
 mod network;
 #[cfg(all(feature = "process", unix))]
 mod process;
+#[cfg(feature = "skills")]
+mod skills;
 mod subscriptions;
 mod telemetry;
 mod wire;

@@ -27,7 +27,7 @@ pub enum InvalidDocument {
     #[error("no line of `---` closes its front matter")]
     Unclosed,
     /// Its front matter is not YAML.
-    #[error("its front matter is not valid YAML (a value that holds `: ` needs quotes): {0}")]
+    #[error("its front matter is not valid YAML: {0}")]
     Yaml(String),
     /// A required field is missing.
     #[error("its front matter needs a line `{0}: ...`")]
@@ -52,7 +52,7 @@ impl<'a> Document<'a> {
             with_snippet: false,
         };
         let fields = serde_saphyr::from_str_with_options(yaml, options)
-            .map_err(|error| InvalidDocument::Yaml(error.to_string()))?;
+            .map_err(|error| explain(yaml, &error))?;
         let Value::Object(mut fields) = fields else {
             return Err(InvalidDocument::Missing("name"));
         };
@@ -65,6 +65,20 @@ impl<'a> Document<'a> {
         frontmatter.extra = fields;
         Ok(Self { frontmatter, body })
     }
+}
+
+/// Adds the remedy for the two slips that YAML's own messages do not make plain.
+fn explain(yaml: &str, error: &serde_saphyr::Error) -> InvalidDocument {
+    let number = error.location().map_or(0, |location| location.line() as usize);
+    let line = yaml.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+    let remedy = if line.contains('\u{a0}') {
+        "; replace the line's no-break spaces with ordinary ones"
+    } else if line.matches(": ").count() > 1 {
+        "; put quotes around a value that holds `: `"
+    } else {
+        ""
+    };
+    InvalidDocument::Yaml(format!("{error}{remedy}"))
 }
 
 /// The YAML keeps its opening line, so that an error's line number is the file's.

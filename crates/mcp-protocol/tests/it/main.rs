@@ -3,5 +3,7 @@
 mod headers;
 mod lines;
 mod seeded;
+#[cfg(feature = "skills")]
+mod skills;
 mod sse;
 mod uri_template;

@@ -12,6 +12,8 @@ use crate::extension::ListenGrant;
 use crate::handler::{Erased, Sealed, erase};
 use crate::{BuildError, Context, Entry, Error, Handler, Result};
 
+pub(super) type Check = Box<dyn FnOnce(&[Entry<'_>]) -> Vec<BuildError> + Send + Sync>;
+
 /// A set of methods, entries and layers that extends the protocol.
 ///
 /// It installs itself with the builder's public methods. While a call runs, it can also take the
@@ -106,6 +108,16 @@ impl<S: Send + Sync + 'static> ServerBuilder<S> {
     /// call. An extension keeps its own state here.
     pub fn provide(mut self, value: impl Any + Send + Sync) -> Self {
         self.core.provided.push(Arc::new(value));
+        self
+    }
+
+    /// Shows `check` every entry when the server is built, also those that are added after this.
+    /// [`build`](Self::build) fails with the mistakes that it returns.
+    pub fn check(
+        mut self,
+        check: impl FnOnce(&[Entry<'_>]) -> Vec<BuildError> + Send + Sync + 'static,
+    ) -> Self {
+        self.checks.push(Box::new(check));
         self
     }
 

@@ -36,6 +36,7 @@ pub struct ServerBuilder<S = ()> {
     info: Implementation,
     bus: Option<Box<dyn EventBus>>,
     mistakes: Vec<BuildError>,
+    checks: Vec<extension::Check>,
     state: PhantomData<fn() -> S>,
 }
 
@@ -64,15 +65,15 @@ impl ServerBuilder {
             background: Default::default(),
             admissions: Vec::new(),
         });
-        Self { core, info, bus: None, mistakes: Vec::new(), state: PhantomData }
+        Self { core, info, bus: None, mistakes: Vec::new(), checks: Vec::new(), state: PhantomData }
     }
 
     /// Sets the value that handlers share through [`Context::state`](crate::Context::state).
     /// Call this before adding the handlers that use it.
     pub fn state<S: Any + Send + Sync>(self, state: S) -> ServerBuilder<S> {
-        let Self { mut core, info, bus, mistakes, .. } = self;
+        let Self { mut core, info, bus, mistakes, checks, .. } = self;
         core.state = Box::new(state);
-        ServerBuilder { core, info, bus, mistakes, state: PhantomData }
+        ServerBuilder { core, info, bus, mistakes, checks, state: PhantomData }
     }
 }
 
@@ -152,6 +153,9 @@ impl<S: Send + Sync + 'static> ServerBuilder<S> {
         for (name, _) in zero.iter().filter(|(_, is_zero)| *is_zero) {
             self.mistakes
                 .push(BuildError::new(format_args!("the `{name}` limit is zero; raise it")));
+        }
+        for check in self.checks {
+            self.mistakes.extend(self.core.registry.with_entries(check));
         }
         if !self.mistakes.is_empty() {
             let lines: Vec<_> = self.mistakes.iter().map(ToString::to_string).collect();

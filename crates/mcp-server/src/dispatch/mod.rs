@@ -8,6 +8,7 @@ mod listen;
 mod listing;
 mod router;
 mod service;
+mod view;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ pub use self::listen::{ListenGrant, ListenStream};
 pub(crate) use self::listing::ResourceLister;
 pub(crate) use self::router::CustomMethod;
 pub use self::service::{Dispatcher, Request};
+pub use self::view::Page;
 use crate::context::Scope;
 use crate::{BoxFuture, Context};
 

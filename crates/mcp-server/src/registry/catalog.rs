@@ -85,7 +85,7 @@ pub(crate) fn page<'a, E: Listed + 'a>(
     E::page(&page, cursor, hint).into()
 }
 
-fn cursor(key: &str) -> String {
+pub(crate) fn cursor(key: &str) -> String {
     format!("{CURSOR_PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(key))
 }
 

@@ -60,6 +60,17 @@ impl Registry {
         template.is_some() || self.resources.write().remove(uri).is_some()
     }
 
+    /// For a server that is being built, which nothing else can change.
+    pub(crate) fn with_entries<T>(&self, look: impl FnOnce(&[Entry<'_>]) -> T) -> T {
+        let (tools, prompts) = (self.tools.read(), self.prompts.read());
+        let (resources, templates) = (self.resources.read(), self.templates.read());
+        let entries = (tools.after(None).map(|tool| tool.entry()))
+            .chain(prompts.after(None).map(|prompt| prompt.entry()))
+            .chain(resources.after(None).map(|resource| resource.entry()))
+            .chain(templates.after(None).map(|template| template.entry()));
+        look(&entries.collect::<Vec<_>>())
+    }
+
     /// The templates that `uri` might fit, the most specific first.
     pub(crate) fn candidates(&self, uri: &str) -> Vec<Arc<TemplateEntry>> {
         self.by_prefix.read().candidates(uri)

@@ -2,3 +2,5 @@
 
 #[cfg(feature = "auth")]
 mod auth;
+#[cfg(all(feature = "http", feature = "skills"))]
+mod skill_scopes;

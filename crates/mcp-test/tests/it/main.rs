@@ -1,5 +1,6 @@
 //! Tests of the kit, and of the client and the server together.
 
+mod apps;
 mod content;
 mod fixture;
 mod input;
@@ -10,4 +11,5 @@ mod long_calls;
 mod prompts;
 mod properties;
 mod resources;
+mod skills;
 mod tools;

@@ -4,6 +4,7 @@
 
 mod auth;
 mod scenarios;
+mod skills;
 
 use std::env;
 use std::process::ExitCode;

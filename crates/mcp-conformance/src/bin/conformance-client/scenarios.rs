@@ -1,6 +1,7 @@
 //! What the client does in each scenario that needs no authorization.
 
 use anyhow::{Context, Result, bail, ensure};
+use mcp_client::skills::Error as SkillError;
 use mcp_client::types::{
     CreateMessageResult, ElicitRequestFormParams, ElicitResult, PrimitiveSchemaDefinition, Role,
     Root,
@@ -9,6 +10,8 @@ use mcp_client::{BoxError, Client, Round};
 use mcp_conformance::context::{self, ToolCall};
 use serde::Serialize;
 use serde_json::json;
+
+use crate::skills;
 
 pub(crate) async fn run(scenario: &str, url: &str) -> Result<()> {
     let client = crate::builder()
@@ -39,6 +42,16 @@ async fn act(scenario: &str, client: &Client) -> Result<()> {
         "http-custom-headers" => call_as_told(client).await,
         "sep-2322-client-request-state" => answer_rounds(client).await,
         "json-schema-2020-12-preservation" => echo_schema(client).await,
+        "sep-2640-client-no-prefetch" => skills::list(client).await,
+        "sep-2640-client-verify-digest" => {
+            skills::refuse(client, |why| matches!(why, SkillError::Digest { .. })).await
+        }
+        "sep-2640-client-verify-size" => {
+            skills::refuse(client, |why| matches!(why, SkillError::Size { .. })).await
+        }
+        "sep-2640-client-verify-frontmatter" => {
+            skills::refuse(client, |why| matches!(why, SkillError::Frontmatter { .. })).await
+        }
         _ => bail!("unknown scenario {scenario:?}"),
     }
 }

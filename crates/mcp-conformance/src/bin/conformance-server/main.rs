@@ -8,6 +8,7 @@ mod notifications;
 mod prompts;
 mod resources;
 mod schemas;
+mod skills;
 mod tasks;
 
 use std::net::Ipv4Addr;
@@ -27,6 +28,7 @@ const MODULES: &[fn(ServerBuilder) -> ServerBuilder] = &[
     resources::add,
     schemas::add,
     tasks::add,
+    skills::add,
 ];
 
 /// The fixture server of the MCP conformance suite

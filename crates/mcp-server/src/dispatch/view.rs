@@ -1,0 +1,67 @@
+//! Lets an extension's methods show a caller what the core's own methods would.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use mcp_types::CacheScope;
+
+use super::access::{self, Resolved};
+use crate::registry::catalog;
+use crate::{Context, Result};
+
+/// One page of an extension's listing. See [`Context::page`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Page<T> {
+    /// The entries, in the order of their keys.
+    pub entries: Vec<T>,
+    /// Where the next page starts, if there is one.
+    pub next_cursor: Option<String>,
+    /// The result's `ttlMs`, from [`ServerBuilder::cache`](crate::ServerBuilder::cache).
+    pub ttl_ms: Option<i64>,
+    /// The result's `cacheScope`. It is private on a server with a filter.
+    pub cache_scope: Option<CacheScope>,
+}
+
+/// # For extensions' methods
+impl<S> Context<S> {
+    /// Whether this caller's `resources/list` has a resource with this fixed URI: it is
+    /// registered, and no [filter](crate::ServerBuilder::filter) hides it.
+    pub fn lists_resource(&self, uri: &str) -> bool {
+        let entry = self.scope.core.registry.resources.read().get(uri);
+        entry.is_some_and(|entry| access::is_visible(&self.retyped(), &*entry))
+    }
+
+    /// Puts this call through the checks of a `resources/read` of `uri`, and reads nothing. It
+    /// gives `false` if the resource is unknown or hidden.
+    ///
+    /// # Errors
+    /// If the caller lacks the resource's [scopes](crate::Resource::scopes). Return the error as
+    /// it is, so that the client is told which scopes to ask for.
+    pub fn admit_to_resource(&self, uri: &str) -> Result<bool> {
+        let resolved = access::resolve(&self.retyped(), uri)?;
+        Ok(matches!(resolved, Resolved::Fixed(_) | Resolved::Template(..)))
+    }
+
+    /// The page of `entries` that follows `cursor`, with the size, cursors and cache hints of the
+    /// server's own listings. An entry for which `show` gives `None` is left out.
+    ///
+    /// # Errors
+    /// If the cursor is not one of this server's.
+    pub fn page<E, T>(
+        &self,
+        entries: &BTreeMap<String, E>,
+        cursor: Option<&str>,
+        mut show: impl FnMut(&E) -> Option<T>,
+    ) -> Result<Page<T>> {
+        let core = &self.scope.core;
+        let after = cursor.filter(|cursor| !cursor.is_empty()).map(catalog::key).transpose()?;
+        let rest = entries.range((after.map_or(Unbounded, Excluded), Unbounded));
+        let mut shown = rest.filter_map(|(key, entry)| Some((key, show(entry)?)));
+        let (keys, entries): (Vec<_>, _) = shown.by_ref().take(core.limits.page_size).unzip();
+        let last = keys.last().filter(|_| shown.next().is_some());
+        let hint = if core.filters.is_empty() { core.cache } else { core.cache.into_private() };
+        let (ttl_ms, cache_scope) = hint.fields();
+        Ok(Page { entries, next_cursor: last.map(|key| catalog::cursor(key)), ttl_ms, cache_scope })
+    }
+}
