@@ -99,6 +99,14 @@ impl Client {
         self.last_session().link().close().await;
     }
 
+    /// Drops the connection, and keeps the client. Calls in flight fail with [`Error::Closed`].
+    ///
+    /// The next call starts a new child or session, and subscriptions move to it. Streams given
+    /// to [`Transport::streams`](crate::Transport::streams) cannot be opened again.
+    pub fn disconnect(&self) {
+        self.last_session().link().shut();
+    }
+
     pub(crate) async fn open(
         shared: Arc<Shared>,
         dialer: Dialer,
