@@ -1,0 +1,144 @@
+//! Carries the upstream's questions to the client, and the answers back.
+//!
+//! After each answer the server runs this again from the top. Finished rounds are then replayed
+//! from the call's sealed state, which the client can neither read nor forge.
+
+use mcp_client::Round;
+use mcp_client::types::method::{CreateMessage, Elicit, ListRoots};
+use mcp_client::types::{
+    ErrorCode, ErrorObject, InputRequest, InputRequests, InputResponses, LoggingLevel,
+};
+use mcp_server::middleware::{Call, Reply};
+use mcp_server::{Context, Error};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::parked::{Answer, LegacyCall, Pause};
+use super::relay::{Relay, read, reply};
+use super::{ROUNDS, failure, upstream_error};
+
+/// A round that ended in questions.
+#[derive(Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "it is boxed as a whole")]
+enum Asked {
+    Modern { questions: InputRequests, state: Option<String> },
+    Legacy { question: InputRequest, ticket: u64 },
+}
+
+/// What the upstream is sent next.
+enum Next {
+    Start,
+    Modern { answers: InputResponses, state: Option<String> },
+    Legacy { answer: Answer, ticket: u64 },
+}
+
+enum Step {
+    Done(Box<Reply>),
+    Asked(Box<Asked>),
+}
+
+impl Relay {
+    pub(super) async fn run_rounds(&self, cx: &Context, call: &Call) -> Result<Reply, ErrorObject> {
+        let mut next = Next::Start;
+        for round in 0..=ROUNDS {
+            let mut done = None;
+            let step = async {
+                Ok(match self.step(cx, call, next).await.map_err(Error::protocol)? {
+                    Step::Asked(asked) => Some(*asked),
+                    Step::Done(reply) => {
+                        done = Some(*reply);
+                        None
+                    }
+                })
+            };
+            next = match cx.once(&format!("round {round}"), step).await? {
+                None => return done.ok_or_else(|| failure("the call has ended already")),
+                Some(Asked::Modern { questions, state }) => {
+                    // All are put before the first is awaited, so that they share a round.
+                    let mut answers = Vec::new();
+                    for (key, question) in questions {
+                        let answer = ask(cx, &format!("{round}.{key}"), question).await;
+                        answers.push(answer.map(|answer| (key, answer)));
+                    }
+                    Next::Modern { answers: answers.into_iter().collect::<Result<_, _>>()?, state }
+                }
+                Some(Asked::Legacy { question, ticket }) => {
+                    match ask(cx, &round.to_string(), question).await {
+                        // The question is on its way. Any other error is the upstream's to handle.
+                        Err(waiting) if waiting.code == ErrorCode::INTERNAL_ERROR => {
+                            return Err(waiting);
+                        }
+                        answer => Next::Legacy { answer, ticket },
+                    }
+                }
+            };
+        }
+        Err(failure(format_args!("the server still asks for input after {ROUNDS} rounds")))
+    }
+
+    async fn step(&self, cx: &Context, call: &Call, next: Next) -> Result<Step, ErrorObject> {
+        let mut running = match next {
+            Next::Legacy { answer, ticket } => self.parking.resume(ticket, answer)?,
+            Next::Modern { answers, state } => {
+                return modern(cx, call, self.forward(cx, call)?.resume(answers, state)).await;
+            }
+            Next::Start if self.upstream.protocol_version().is_modern() => {
+                return modern(cx, call, self.forward(cx, call)?).await;
+            }
+            Next::Start => {
+                LegacyCall::new(self.forward(cx, call)?, &self.attribution, call.target().is_some())
+            }
+        };
+        match running.drive(cx).await {
+            Pause::Done(result) => {
+                Ok(Step::Done(reply(call, &result.map_err(upstream_error)?)?.into()))
+            }
+            Pause::Asked(..) if self.attribution.is_in_doubt() => {
+                drop(running);
+                Err(self.attribution.start_afresh(&self.upstream))
+            }
+            Pause::Asked(question, answer) => {
+                let ticket = self.parking.park(cx, running, answer)?;
+                Ok(Step::Asked(Asked::Legacy { question: *question, ticket }.into()))
+            }
+        }
+    }
+}
+
+async fn modern(
+    cx: &Context,
+    call: &Call,
+    forwarded: mcp_client::Call<Box<serde_json::value::RawValue>>,
+) -> Result<Step, ErrorObject> {
+    let (for_progress, for_log) = (cx.clone(), cx.clone());
+    let forwarded = forwarded
+        .on_progress(move |it| for_progress.progress(it.progress, it.total, it.message.as_deref()))
+        .on_log(LoggingLevel::Debug, move |it| for_log.log(it.level, it.data));
+    Ok(match forwarded.one_round().await.map_err(upstream_error)? {
+        Round::Complete(result) => Step::Done(reply(call, &result)?.into()),
+        Round::InputRequired(round) => {
+            let questions = round.input_requests.unwrap_or_default();
+            Step::Asked(Asked::Modern { questions, state: round.request_state }.into())
+        }
+        Round::Other { result, .. } if cx.takes_result_types() => {
+            Step::Done(Reply::Other(read(&result)?).into())
+        }
+        _ => {
+            return Err(failure(
+                "the server sent a kind of result that this client's revision lacks",
+            ));
+        }
+    })
+}
+
+async fn ask(cx: &Context, key: &str, question: InputRequest) -> Result<Value, ErrorObject> {
+    Ok(match question {
+        InputRequest::Elicit(params) => json!(cx.ask::<Elicit>(key, params).await?),
+        InputRequest::CreateMessage(params) => json!(cx.ask::<CreateMessage>(key, params).await?),
+        InputRequest::ListRoots(params) => json!(cx.ask::<ListRoots>(key, params).await?),
+        other => {
+            let message = format!("mcp bridge: a `{}` request cannot be passed on", other.method());
+            return Err(ErrorObject::new(ErrorCode::METHOD_NOT_FOUND, message));
+        }
+    })
+}

@@ -1,0 +1,137 @@
+//! `mcp login` and `mcp logout`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use mcp_client::oauth::{FileStore, LoopbackBrowser, OAuth, RegisteredClient};
+use url::Url;
+
+use crate::connect::{self, Account, duration, secret, web_url};
+use crate::exit::{until_signal, usage};
+use crate::show::stderr::say;
+
+#[derive(Args)]
+pub(crate) struct Login {
+    /// The server's URL.
+    #[arg(long, value_parser = web_url)]
+    url: Url,
+    /// Ask for these scopes in place of the server's defaults.
+    #[arg(long, value_delimiter = ',')]
+    scope: Vec<String>,
+    /// Print the link, and open no browser.
+    #[arg(long)]
+    no_browser: bool,
+    /// The id of a client that is registered already.
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// The environment variable that holds that client's secret.
+    #[arg(long, value_name = "VARIABLE", requires = "client_id")]
+    client_secret_env: Option<String>,
+    /// Log in as that client itself, with no person and no browser.
+    #[arg(long, requires = "client_secret_env")]
+    client_credentials: bool,
+    /// The URL of a client ID metadata document to log in with.
+    #[arg(long, value_name = "URL", conflicts_with = "client_id")]
+    client_metadata: Option<String>,
+    /// The loopback URI that the client is registered with.
+    #[arg(long, value_name = "URI")]
+    redirect_uri: Option<String>,
+    /// Add a parameter that the provider needs, such as `audience`.
+    #[arg(long, value_name = "KEY=VALUE")]
+    parameter: Vec<String>,
+    /// Bind the tokens to a key (DPoP).
+    #[arg(long)]
+    dpop: bool,
+    /// Go on, with PKCE, when the provider's metadata does not mention it.
+    #[arg(long)]
+    assume_pkce: bool,
+    /// How long to wait for the browser.
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "5m")]
+    timeout: Duration,
+    #[command(flatten)]
+    account: Account,
+}
+
+impl Login {
+    pub(super) async fn run(self) -> Result<()> {
+        let builder = connect::client().oauth(self.oauth()?);
+        let credentials = until_signal(async { Ok(builder.login(&self.url).await?) }).await?;
+        let key = credentials.key();
+        say(format_args!("Logged in to {} through {}.", key.resource(), key.issuer()));
+        let scopes: Vec<_> = credentials.scopes().collect();
+        if !scopes.is_empty() {
+            say(format_args!("Scopes: {}", scopes.join(" ")));
+        }
+        Ok(())
+    }
+
+    fn oauth(&self) -> Result<OAuth> {
+        let mut client = self.client_id.as_ref().map(RegisteredClient::new);
+        if let Some(variable) = &self.client_secret_env {
+            let secret = secret(variable)?;
+            client = client.map(|client| client.secret(secret));
+        }
+        let mut oauth = match client {
+            Some(client) if self.client_credentials => OAuth::client_credentials(client),
+            Some(client) => OAuth::interactive_with(self.browser()).client(client),
+            None => OAuth::interactive_with(self.browser()),
+        };
+        if !self.scope.is_empty() {
+            oauth = oauth.scopes(self.scope.iter().flat_map(|scopes| scopes.split_whitespace()));
+        }
+        for pair in &self.parameter {
+            let (key, value) =
+                pair.split_once('=').ok_or_else(|| usage("write `--parameter` as KEY=VALUE"))?;
+            oauth = oauth.parameter(key.trim(), value);
+        }
+        if let Some(url) = &self.client_metadata {
+            oauth = oauth.metadata_document(url);
+        }
+        if self.dpop {
+            oauth = oauth.dpop();
+        }
+        if self.assume_pkce {
+            oauth = oauth.assume_pkce();
+        }
+        Ok(self.account.apply(oauth).store(store(&self.account)?).login_timeout(self.timeout))
+    }
+
+    fn browser(&self) -> LoopbackBrowser {
+        let mut browser = LoopbackBrowser::new();
+        if let Some(uri) = &self.redirect_uri {
+            browser = browser.redirect_uri(uri);
+        }
+        match self.no_browser {
+            true => browser.open_with(|url| say(format_args!("To log in, open this page:\n{url}"))),
+            false => browser,
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Logout {
+    /// The server's URL.
+    #[arg(long, value_parser = web_url)]
+    url: Url,
+    #[command(flatten)]
+    account: Account,
+}
+
+impl Logout {
+    pub(super) async fn run(self) -> Result<()> {
+        let builder =
+            connect::client().oauth(self.account.apply(OAuth::stored(store(&self.account)?)));
+        match until_signal(async { Ok(builder.logout(&self.url).await?) }).await? {
+            true => say(format_args!("Logged out of {}.", self.url)),
+            false => say(format_args!("No login is stored for {}.", self.url)),
+        }
+        Ok(())
+    }
+}
+
+fn store(account: &Account) -> Result<FileStore> {
+    account
+        .store()
+        .ok_or_else(|| usage("there is no home folder; name a file with `--credentials`"))
+}

@@ -1,0 +1,90 @@
+//! The subcommands.
+
+mod call;
+mod host;
+mod info;
+mod list;
+mod listen;
+mod login;
+mod prompt;
+mod read;
+mod skills;
+mod task;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, Subcommand};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::bridge::Bridge;
+use crate::connect::Server;
+use crate::show::stdout;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Show who the server is, its revision, and what it offers.
+    Info(Query),
+    /// List the tools, or describe one.
+    Tools(list::Tools),
+    /// Call a tool.
+    Call(call::Call),
+    /// List the resources and their templates.
+    Resources(Query),
+    /// Read a resource.
+    Read(read::Read),
+    /// List the prompts.
+    Prompts(Query),
+    /// Fill in a prompt.
+    Prompt(prompt::Prompt),
+    /// List the skills, or print one after verifying it.
+    Skills(skills::Skills),
+    /// Print the server's changes as they happen.
+    Listen(listen::Listen),
+    /// Serve the server to a client of any revision, on stdio or over HTTP.
+    Bridge(Bridge),
+    /// Log in to a server, and store the tokens for the other commands.
+    Login(login::Login),
+    /// Revoke and forget a server's stored tokens.
+    Logout(login::Logout),
+    /// Print a completion script for a shell.
+    Completions { shell: clap_complete::Shell },
+}
+
+/// What every command that asks a server takes.
+#[derive(Args)]
+pub(crate) struct Query {
+    /// Print the result as one line of JSON.
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    server: Server,
+}
+
+impl Command {
+    pub(crate) async fn run(self) -> Result<()> {
+        match self {
+            Self::Info(query) => info::run(query).await,
+            Self::Tools(tools) => tools.run().await,
+            Self::Call(call) => call.run().await,
+            Self::Resources(query) => list::resources(query).await,
+            Self::Read(read) => read.run().await,
+            Self::Prompts(query) => list::prompts(query).await,
+            Self::Prompt(prompt) => prompt.run().await,
+            Self::Skills(skills) => skills.run().await,
+            Self::Listen(listen) => listen.run().await,
+            Self::Bridge(bridge) => bridge.run().await,
+            Self::Login(login) => login.run().await,
+            Self::Logout(logout) => logout.run().await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Cli::command(), "mcp", &mut script);
+                stdout::exact(&script).await
+            }
+        }
+    }
+}
+
+fn decode<T: DeserializeOwned>(result: &RawValue) -> mcp_client::Result<T> {
+    let malformed = |why| mcp_client::Error::Protocol(format!("its result is malformed: {why}"));
+    serde_json::from_str(result.get()).map_err(malformed)
+}

@@ -1,0 +1,193 @@
+//! The options that name a server, and a connection's life from start to close.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use mcp_client::oauth::{FileStore, OAuth};
+use mcp_client::types::ServerCapabilities;
+use mcp_client::{Client, ClientBuilder, Direction, Limits, Revision, Transport};
+use url::Url;
+
+use crate::exit::{until_signal, usage};
+use crate::show::stderr;
+
+/// A server, and how to talk to it.
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub(crate) struct Server {
+    /// The server's URL.
+    #[arg(long, value_parser = web_url, conflicts_with = "command")]
+    url: Option<Url>,
+    /// Send a header, written as 'Name: value'.
+    #[arg(long, short = 'H', conflicts_with = "command")]
+    header: Vec<String>,
+    /// Send the bearer token that this environment variable holds.
+    #[arg(long, value_name = "VARIABLE", conflicts_with = "command")]
+    token_env: Option<String>,
+    /// Speak this revision, such as 2025-11-25, and no other.
+    #[arg(long)]
+    revision: Option<Revision>,
+    /// How long to wait for an answer or for progress, such as 90, 500ms or 5m.
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(crate) timeout: Option<Duration>,
+    /// Print every message, in and out, on standard error.
+    #[arg(long)]
+    trace: bool,
+    /// The command that starts the server.
+    #[arg(last = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    account: Account,
+}
+
+/// What `login` and the commands that refresh its tokens have in common.
+#[derive(Args)]
+#[command(next_help_heading = "Authorization")]
+pub(crate) struct Account {
+    /// The file of stored logins [default: mcp/credentials.json in your local data folder].
+    #[arg(long, value_name = "FILE", env = "MCP_CREDENTIALS")]
+    credentials: Option<PathBuf>,
+    /// Let the server name an authorization server on a private network.
+    #[arg(long)]
+    allow_private_addresses: bool,
+    /// Send secrets over plain HTTP to hosts other than this one.
+    #[arg(long)]
+    allow_plain_http: bool,
+    /// Take `https://host/` and `https://host` for one issuer.
+    #[arg(long)]
+    ignore_issuer_root_slash: bool,
+    /// Send no `resource` parameter, for a provider that rejects it.
+    #[arg(long)]
+    omit_resource: bool,
+}
+
+impl Account {
+    pub(crate) fn store(&self) -> Option<FileStore> {
+        let usual = || Some(dirs::data_local_dir()?.join("mcp").join("credentials.json"));
+        self.credentials.clone().or_else(usual).map(FileStore::new)
+    }
+
+    pub(crate) fn apply(&self, oauth: OAuth) -> OAuth {
+        let options = [
+            (self.allow_private_addresses, OAuth::allow_private_addresses as fn(_) -> _),
+            (self.allow_plain_http, OAuth::allow_plain_http),
+            (self.ignore_issuer_root_slash, OAuth::ignore_issuer_root_slash),
+            (self.omit_resource, OAuth::omit_resource),
+        ];
+        options.iter().filter(|(given, _)| *given).fold(oauth, |oauth, (_, set)| set(oauth))
+    }
+}
+
+pub(crate) fn client() -> ClientBuilder {
+    Client::builder("mcp", env!("CARGO_PKG_VERSION"))
+}
+
+impl Server {
+    pub(crate) fn is_process(&self) -> bool {
+        self.url.is_none()
+    }
+
+    /// Connects, runs `work`, and closes the connection however that ends.
+    pub(crate) async fn run(
+        &self,
+        builder: ClientBuilder,
+        work: impl AsyncFnOnce(&Client) -> Result<()>,
+    ) -> Result<()> {
+        let client = self.open(builder).await?;
+        let outcome = until_signal(work(&client)).await;
+        close(&client).await.and(outcome)
+    }
+
+    pub(crate) async fn open(&self, builder: ClientBuilder) -> Result<Client> {
+        let connecting = self.configure(builder)?.connect(self.transport()?);
+        until_signal(async { Ok(connecting.await?) }).await
+    }
+
+    fn transport(&self) -> Result<Transport> {
+        match (&self.url, self.command.split_first()) {
+            (Some(url), _) => Ok(url.into()),
+            (None, Some((program, args))) => {
+                let mut command = std::process::Command::new(program);
+                command.args(args);
+                Ok(command.into())
+            }
+            (None, None) => {
+                Err(usage("name the server last: `--url URL`, or `-- COMMAND ARGS...`"))
+            }
+        }
+    }
+
+    fn configure(&self, builder: ClientBuilder) -> Result<ClientBuilder> {
+        let mut builder = builder.on_stderr(|line| stderr::say(line));
+        if let Some(revision) = self.revision {
+            builder = builder.revision(revision);
+        }
+        if let Some(timeout) = self.timeout {
+            builder = builder.limits(Limits::default().with_timeout(timeout));
+        }
+        if self.trace {
+            builder = builder.on_wire(|direction, text| {
+                let arrow = if direction == Direction::Sent { "->" } else { "<-" };
+                stderr::say(format_args!("{arrow} {}", text.trim_end()));
+            });
+        }
+        let mut has_token = self.token_env.is_some();
+        for header in &self.header {
+            // The text may be a secret, so the error does not repeat it.
+            let (name, value) =
+                header.split_once(':').ok_or_else(|| usage("write `--header` as 'Name: value'"))?;
+            has_token |= name.trim().eq_ignore_ascii_case("authorization");
+            builder = builder.header(name, value);
+        }
+        if let Some(variable) = &self.token_env {
+            builder = builder.bearer_token(&secret(variable)?);
+        }
+        if let Some(store) = self.account.store().filter(|_| !has_token && !self.is_process()) {
+            builder = builder.oauth(self.account.apply(OAuth::stored(store)));
+        }
+        Ok(builder)
+    }
+}
+
+/// A signal skips the child's grace period: it is then killed when the runtime stops.
+pub(crate) async fn close(client: &Client) -> Result<()> {
+    let closing = async {
+        // A dropped call sends its cancellation from another task.
+        tokio::task::yield_now().await;
+        client.close().await;
+        Ok(())
+    };
+    until_signal(closing).await
+}
+
+/// Learns about a server that a pinned modern revision has sent nothing yet.
+pub(crate) async fn capabilities(client: &Client) -> Result<ServerCapabilities> {
+    match client.server_capabilities() {
+        Some(known) => Ok(known),
+        None => Ok(client.discover().await?.capabilities),
+    }
+}
+
+/// Secrets come from the environment, since other users can read a command line.
+pub(crate) fn secret(variable: &str) -> Result<String> {
+    let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+    value.ok_or_else(|| usage("the environment variable that should hold the secret is not set; give its name, without `$`"))
+}
+
+pub(crate) fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("write a whole URL, starting with http:// or https://")
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    let time = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text.trim()).ok(),
+    };
+    time.filter(|time| !time.is_zero() && *time <= YEAR)
+        .ok_or("write a time above zero and up to a year, such as 90, 500ms or 5m")
+}

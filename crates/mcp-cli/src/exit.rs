@@ -1,0 +1,139 @@
+//! How the command ends: its exit codes, its last message, and signals.
+
+use std::fmt;
+use std::process::ExitCode;
+
+use anyhow::{Error, Result};
+use mcp_client::types::ErrorCode;
+use mcp_client::{oauth, skills};
+
+use crate::show::stderr;
+
+/// An end that the command decides on itself.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    ToolFailed,
+    Usage(String),
+    /// Whoever read the output has seen enough.
+    OutputClosed,
+    Signal(u8),
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ToolFailed => "the tool reported an error",
+            Self::Usage(message) => message,
+            Self::OutputClosed => "standard output is closed",
+            Self::Signal(_) => "interrupted",
+        })
+    }
+}
+
+impl std::error::Error for Stop {}
+
+pub(crate) fn usage(message: impl fmt::Display) -> Error {
+    Stop::Usage(message.to_string()).into()
+}
+
+/// The library's messages name its own settings. These are the same settings as options.
+const OPTIONS: &[(&str, &str)] = &[
+    ("the limit `timeout`", "`--timeout` sets this"),
+    ("the limit `total_timeout`", "a longer `--timeout` raises this"),
+    ("OAuth::allow_plain_http", "--allow-plain-http"),
+    ("OAuth::allow_private_addresses", "--allow-private-addresses"),
+    ("OAuth::assume_pkce", "--assume-pkce"),
+    ("OAuth::client", "--client-id"),
+    ("OAuth::ignore_issuer_root_slash", "--ignore-issuer-root-slash"),
+    ("OAuth::login_timeout", "--timeout"),
+];
+
+pub(crate) fn report(outcome: Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let (code, hint) = match (error.downcast_ref(), error.downcast_ref(), error.downcast_ref()) {
+        (Some(Stop::OutputClosed), ..) => return ExitCode::SUCCESS,
+        (Some(Stop::ToolFailed), ..) => (1, None),
+        (Some(Stop::Usage(_)), ..) => (2, None),
+        (Some(Stop::Signal(number)), ..) => (128 + number, None),
+        (_, Some(error), _) => of_client(error),
+        (.., Some(error)) => of_oauth(error),
+        _ => error.downcast_ref().map_or((7, None), of_skills),
+    };
+    let reword = |text: String, (from, to): &(&str, &str)| text.replace(from, to);
+    stderr::say(OPTIONS.iter().fold(format!("error: {error:#}"), reword));
+    if let Some(data) =
+        error.downcast_ref().and_then(|it| mcp_client::Error::as_server(it)?.data.as_ref())
+    {
+        stderr::say(format_args!("data: {data}"));
+    }
+    if let Some(hint) = hint {
+        stderr::say(format_args!("hint: {hint}"));
+    }
+    code.into()
+}
+
+const LOG_IN: &str = "run `mcp login --url URL`";
+
+fn of_client(error: &mcp_client::Error) -> (u8, Option<&'static str>) {
+    use mcp_client::Error::*;
+    match error {
+        Usage(_) => (2, None),
+        Server(error) if error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY => {
+            (4, Some("forms need a terminal or `--ask always`, and roots need `--root`"))
+        }
+        Server(_) | Extension(_) => (4, None),
+        Authorization(cause) => cause.downcast_ref().map_or((5, None), of_oauth),
+        Http { status: 401 | 403, .. } => (5, None),
+        Timeout { .. } => (6, None),
+        Input(_) => (7, None),
+        _ => (3, None),
+    }
+}
+
+fn of_skills(error: &skills::Error) -> (u8, Option<&'static str>) {
+    match error {
+        skills::Error::Request(error) => of_client(error),
+        skills::Error::NoSkills => (4, None),
+        skills::Error::Unlisted { .. } => (2, None),
+        _ => (3, None),
+    }
+}
+
+fn of_oauth(error: &oauth::Error) -> (u8, Option<&'static str>) {
+    use oauth::ErrorKind::*;
+    match error.kind() {
+        Configuration => (2, None),
+        Network => (3, None),
+        LoginRequired => (5, Some(LOG_IN)),
+        InsufficientScope => (5, Some("run `mcp login --url URL --scope SCOPE`")),
+        Store => (7, None),
+        _ => (5, None),
+    }
+}
+
+/// Runs `work` until it ends or a signal arrives. A signal drops it, which cancels its calls.
+pub(crate) async fn until_signal<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        biased;
+        number = signal() => Err(Stop::Signal(number?).into()),
+        outcome = work => outcome,
+    }
+}
+
+#[cfg(unix)]
+async fn signal() -> std::io::Result<u8> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(tokio::select! {
+        _ = hangup.recv() => 1,
+        _ = interrupt.recv() => 2,
+        _ = terminate.recv() => 15,
+    })
+}
+
+#[cfg(not(unix))]
+async fn signal() -> std::io::Result<u8> {
+    tokio::signal::ctrl_c().await.map(|()| 2)
+}

@@ -1,0 +1,41 @@
+//! The `mcp` command: inspects, calls and bridges Model Context Protocol servers.
+
+mod arguments;
+mod bridge;
+mod commands;
+mod connect;
+mod exit;
+mod form;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Inspect, call and bridge MCP servers.
+#[derive(Parser)]
+#[command(name = "mcp", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+const AFTER_HELP: &str = "\
+The server comes last, as `--url URL` or as `-- COMMAND ARGS...`:
+  mcp tools --url https://example.com/mcp
+  mcp call add a=1 b=2 -- npx some-server
+
+Exit codes: 1 the tool failed, 2 bad usage, 3 the connection failed, 4 the server refused,
+5 not authorized, 6 timed out, 7 a local failure, 130 interrupted.";
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    show::stderr::show_warnings();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    exit::report(runtime.map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(cli.command.run());
+        // A read from the terminal cannot be cancelled, so nothing may wait for it.
+        runtime.shutdown_background();
+        outcome
+    }))
+}

@@ -1,0 +1,7 @@
+//! Everything that the command prints. A server's text passes through [`text`] on its way out.
+
+pub(crate) mod content;
+pub(crate) mod stderr;
+pub(crate) mod stdout;
+pub(crate) mod table;
+pub(crate) mod text;

@@ -1,0 +1,113 @@
+//! Writes messages, prompts and the progress bar, which have to share one terminal.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use mcp_client::types::{LoggingMessageNotificationParams, ProgressNotificationParams};
+use tracing_subscriber::filter::LevelFilter;
+
+use super::text::{harmless, one_line};
+
+const STEPS: u64 = 1000;
+
+struct Screen {
+    bar: Option<ProgressBar>,
+    /// A person is typing, and a bar would draw over that.
+    prompting: bool,
+}
+
+fn screen() -> MutexGuard<'static, Screen> {
+    static SCREEN: Mutex<Screen> = Mutex::new(Screen { bar: None, prompting: false });
+    SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Prints a line above the progress bar.
+pub(crate) fn say(message: impl Display) {
+    write(&format!("{message}\n"));
+}
+
+pub(crate) fn write(text: &str) {
+    // With standard error closed there is nowhere to report that it is.
+    let write = || drop(io::stderr().write_all(harmless(text).as_bytes()));
+    match &screen().bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+pub(crate) fn log(message: LoggingMessageNotificationParams) {
+    let text = message.data.as_str().map_or_else(|| message.data.to_string(), str::to_owned);
+    let logger = message.logger.map(|name| format!(" {name}")).unwrap_or_default();
+    say(format_args!("[{}{logger}] {text}", message.level.as_str()));
+}
+
+/// Draws a call's progress, if standard error is a terminal.
+pub(crate) fn progress(report: ProgressNotificationParams) {
+    let mut screen = screen();
+    if screen.prompting {
+        return;
+    }
+    let bar = screen.bar.get_or_insert_with(|| ProgressBar::new(STEPS));
+    let template = match report.total.filter(|total| *total > 0.0) {
+        Some(total) => {
+            bar.set_position((report.progress / total * STEPS as f64) as u64);
+            "{bar:30} {percent:>3}% {elapsed} {wide_msg}"
+        }
+        None => {
+            bar.set_prefix(report.progress.to_string());
+            "{spinner} {prefix} {elapsed} {wide_msg}"
+        }
+    };
+    bar.set_style(ProgressStyle::with_template(template).expect("the template is well-formed"));
+    bar.set_message(one_line(&report.message.unwrap_or_default()));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+}
+
+/// Removes the progress bar when it is dropped.
+pub(crate) struct Working;
+
+impl Drop for Working {
+    fn drop(&mut self) {
+        if let Some(bar) = screen().bar.take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+/// Keeps the progress bar away until it is dropped.
+pub(crate) struct Prompting(());
+
+impl Prompting {
+    pub(crate) fn begin() -> Self {
+        drop(Working);
+        screen().prompting = true;
+        Self(())
+    }
+}
+
+impl Drop for Prompting {
+    fn drop(&mut self) {
+        screen().prompting = false;
+    }
+}
+
+/// Shows the libraries' warnings, such as that of a skipped entry in a list.
+pub(crate) fn show_warnings() {
+    struct Sink;
+    impl Write for Sink {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            write(&format!("warning: {}", String::from_utf8_lossy(bytes).trim_start()));
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let format = tracing_subscriber::fmt().without_time().with_target(false).with_level(false);
+    format.with_max_level(LevelFilter::WARN).with_writer(|| Sink).init();
+}

@@ -1,0 +1,108 @@
+//! The ways to give arguments.
+
+use serde_json::{Value, json};
+
+use crate::run::{local, start_local};
+
+async fn echoed(args: &[&str]) -> Value {
+    local(&[&["call", "echo", "--json"], args].concat()).await.json()["structuredContent"].take()
+}
+
+#[tokio::test]
+async fn pairs_take_the_types_of_the_schema() {
+    let pairs = [
+        "text=007",
+        "note=null",
+        "ratio=0.5",
+        "loud=Yes",
+        "id= 007",
+        "ids=1",
+        "ids=2",
+        r#"options={"a":1}"#,
+    ];
+    let typed = json!({"text": "007", "note": "null", "ratio": 0.5, "loud": true, "id": 7, "ids": [1, 2], "options": {"a": 1}});
+    assert_eq!(echoed(&pairs).await, typed);
+    let typed = json!({"text": "a=\"b\"", "id": null, "ids": [3]});
+    assert_eq!(echoed(&["text=a=\"b\"", "id=null", "ids=3"]).await, typed);
+    assert_eq!(echoed(&["ids=[4,5]"]).await, json!({"ids": [4, 5]}));
+}
+
+#[tokio::test]
+async fn pairs_replace_parts_of_the_json() {
+    let merged = echoed(&["id=2", "--args", r#"{"id":1,"text":"kept"}"#]).await;
+    assert_eq!(merged, json!({"id": 2, "text": "kept"}));
+}
+
+#[tokio::test]
+async fn a_pair_that_does_not_fit_is_bad_usage() {
+    local(&["call", "echo", "id=1.5"]).await.fails(2, "`id` takes a whole number");
+    local(&["call", "echo", "ratio=1,5"]).await.fails(2, "`ratio` takes a number");
+    local(&["call", "echo", "id=1", "id=2"]).await.fails(2, "`id` is given twice");
+    local(&["call", "echo", "id"]).await.fails(2, "KEY=VALUE");
+    local(&["call", "echo", "{}"]).await.fails(2, "--args");
+}
+
+#[tokio::test]
+async fn a_key_that_the_tool_does_not_list_gets_a_warning() {
+    let ended = local(&["call", "echo", "txet=hi"]).await;
+    assert!(ended.ok().contains("txet") && ended.stderr.contains("no argument `txet`"));
+}
+
+#[tokio::test]
+async fn big_numbers_are_sent_as_written() {
+    let big = "123456789012345678901234567890.10";
+    for given in [&["--args", &format!(r#"{{"ratio":{big}}}"#)][..], &[&format!("ratio={big}")]] {
+        let ended = local(&[&["call", "echo", "--trace"], given].concat()).await;
+        let sent = ended.stderr.lines().find(|line| line.contains("tools/call")).unwrap();
+        assert!(sent.starts_with("-> ") && sent.contains(big), "{sent}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_reads_the_same_however_it_was_saved() {
+    let saved = "\u{feff} {\r\n\t\"text\": \"Grüße\"\r\n}\r\n\r\n";
+    let utf16 = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [r#"{"text":"Grüße"}"#.as_bytes().to_vec(), saved.into(), utf16] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &bytes).unwrap();
+        assert_eq!(
+            local(&["call", "say", "--args-file", file.path().to_str().unwrap()]).await.ok(),
+            "Grüße\n"
+        );
+        assert_eq!(
+            start_local(&["call", "say", "--args-file", "-"]).feed(&bytes).await.ok(),
+            "Grüße\n"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_broken_file_is_refused_with_its_cause() {
+    for (input, cause) in [
+        (&b"{\n\"a\": 1,\n}"[..], "line 3"),
+        (b"[1]", "expected an object"),
+        (b"{} {}", "trailing characters"),
+        (br#"{"a":1,"a":2}"#, "appears twice"),
+        (b"{\"a\":\"\xe9\"}", "not UTF-8"),
+        (b"", "standard input has to hold"),
+    ] {
+        start_local(&["call", "say", "--args-file", "-"]).feed(input).await.fails(2, cause);
+    }
+    local(&["call", "say", "--args-file", "absent.json"]).await.fails(2, "cannot read absent.json");
+}
+
+#[tokio::test]
+async fn a_file_past_the_limit_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(33 << 20).unwrap();
+    local(&["call", "say", "--args-file", file.path().to_str().unwrap()]).await.fails(2, "32 MiB");
+}
+
+#[tokio::test]
+async fn a_prompt_gets_its_arguments_as_text() {
+    assert_eq!(local(&["prompt", "greet", "text=Ada"]).await.ok(), "[user]\nGreet Ada.\n");
+    assert_eq!(
+        local(&["prompt", "greet", "--args", r#"{"text":1.50}"#]).await.ok(),
+        "[user]\nGreet 1.50.\n"
+    );
+}

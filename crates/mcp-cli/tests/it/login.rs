@@ -1,0 +1,175 @@
+//! Logging in and out. The test plays the browser.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use http::{Request, Response};
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use url::{Position, Url, form_urlencoded};
+
+use crate::mock::{self, reply};
+use crate::run::{Ended, MCP, mcp, start};
+
+/// A protected server that is its own issuer.
+#[derive(Default)]
+struct Issuer {
+    valid: Option<String>,
+    grants: Vec<String>,
+    revoked: bool,
+}
+
+impl Issuer {
+    fn answer(&mut self, request: &Request<String>) -> Response<String> {
+        let header = |name| request.headers().get(name).map(|it| it.to_str().unwrap());
+        let origin = format!("http://{}", header("host").unwrap());
+        let at = |path| format!("{origin}/{path}");
+        match request.uri().path() {
+            "/.well-known/oauth-protected-resource/mcp" => {
+                reply(200, json!({"resource": at("mcp"), "authorization_servers": [origin]}))
+            }
+            "/.well-known/oauth-authorization-server" => {
+                let metadata = json!({
+                    "issuer": origin,
+                    "authorization_endpoint": at("authorize"),
+                    "token_endpoint": at("token"),
+                    "registration_endpoint": at("register"),
+                    "revocation_endpoint": at("revoke"),
+                    "code_challenge_methods_supported": ["S256"],
+                });
+                reply(200, metadata)
+            }
+            "/register" => reply(201, json!({"client_id": "cli"})),
+            "/token" => {
+                let form: HashMap<_, _> =
+                    form_urlencoded::parse(request.body().as_bytes()).collect();
+                self.grants.push(form["grant_type"].to_string());
+                let token = format!("secret-{}", self.grants.len());
+                self.valid = Some(format!("Bearer {token}"));
+                reply(
+                    200,
+                    json!({"access_token": token, "token_type": "Bearer", "refresh_token": "secret-r"}),
+                )
+            }
+            "/revoke" => {
+                self.revoked = true;
+                reply(200, "")
+            }
+            "/mcp" if self.valid.is_some() && header("authorization") == self.valid.as_deref() => {
+                mock::result(request, r#"{"content":[{"type":"text","text":"welcome"}]}"#)
+            }
+            "/mcp" => Response::builder()
+                .status(401)
+                .header("www-authenticate", "Bearer")
+                .body(String::new())
+                .unwrap(),
+            _ => reply(404, ""),
+        }
+    }
+}
+
+struct Scene {
+    issuer: Arc<Mutex<Issuer>>,
+    url: String,
+    file: String,
+    _folder: tempfile::TempDir,
+}
+
+impl Scene {
+    async fn new() -> Self {
+        let (issuer, folder) =
+            (Arc::new(Mutex::new(Issuer::default())), tempfile::tempdir().unwrap());
+        let served = issuer.clone();
+        let url =
+            mock::serve(move |request| served.lock().unwrap().answer(&request)).await + "/mcp";
+        let file = folder.path().join("logins.json").display().to_string();
+        Self { issuer, url, file, _folder: folder }
+    }
+
+    async fn run(&self, args: &[&str]) -> Ended {
+        mcp(&[args, &["--credentials", &self.file, "--url", &self.url]].concat()).await
+    }
+
+    async fn log_in(&self, answer: &str) -> Ended {
+        let mut login = start(
+            MCP,
+            &[
+                "login",
+                "--no-browser",
+                "--scope",
+                "a,b c",
+                "--credentials",
+                &self.file,
+                "--url",
+                &self.url,
+            ],
+        );
+        let query = login.says("/authorize?").await;
+        let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
+        assert_eq!(query["scope"], "a b c");
+        let back = Url::parse(&query["redirect_uri"]).unwrap();
+        let (host, path) = (&back[Position::BeforeHost..Position::AfterPort], back.path());
+        let mut browser = TcpStream::connect(host).await.unwrap();
+        let state = &query["state"];
+        let visit = format!(
+            "GET {path}?{answer}&state={state} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"
+        );
+        browser.write_all(visit.as_bytes()).await.unwrap();
+        browser.read_to_end(&mut Vec::new()).await.unwrap();
+        login.end().await
+    }
+}
+
+#[tokio::test]
+async fn a_login_is_stored_refreshed_and_revoked() {
+    let scene = Scene::new().await;
+    scene.run(&["call", "x"]).await.fails(5, "mcp login");
+    let login = scene.log_in("code=granted").await;
+    assert!(login.ok().is_empty() && !login.stderr.contains("secret"));
+    assert_eq!(scene.run(&["call", "x"]).await.ok(), "welcome\n");
+
+    scene.issuer.lock().unwrap().valid = None;
+    for _ in 0..2 {
+        assert_eq!(scene.run(&["call", "x"]).await.ok(), "welcome\n");
+    }
+    assert_eq!(scene.issuer.lock().unwrap().grants, ["authorization_code", "refresh_token"]);
+
+    assert!(scene.run(&["logout"]).await.stderr.contains("Logged out"));
+    assert!(scene.issuer.lock().unwrap().revoked);
+    scene.run(&["call", "x"]).await.fails(5, "mcp login");
+    assert!(scene.run(&["logout"]).await.stderr.contains("No login"));
+}
+
+#[tokio::test]
+async fn a_declined_login_says_so() {
+    Scene::new().await.log_in("error=access_denied").await.fails(5, "access_denied");
+}
+
+#[tokio::test]
+async fn a_client_logs_in_without_a_person() {
+    let scene = Scene::new().await;
+    let login = [
+        "login",
+        "--client-credentials",
+        "--client-id",
+        "job",
+        "--client-secret-env",
+        "TEST_SECRET",
+    ];
+    scene.run(&login).await.ok();
+    assert_eq!(scene.run(&["call", "x"]).await.ok(), "welcome\n");
+    assert_eq!(scene.issuer.lock().unwrap().grants, ["client_credentials"]);
+}
+
+#[tokio::test]
+async fn a_given_token_takes_the_place_of_the_store() {
+    let scene = Scene::new().await;
+    scene.issuer.lock().unwrap().valid = Some("Bearer hunter2".into());
+    std::fs::write(&scene.file, "damaged").unwrap();
+    scene.run(&["call", "x"]).await.fails(7, "logins.json");
+    scene.run(&["call", "x", "--token-env", "TEST_SECRET"]).await.ok();
+    scene.run(&["call", "x", "-H", " Authorization : Bearer hunter2 "]).await.ok();
+    scene.run(&["call", "x", "-H", "Authorization: Bearer wrong"]).await.fails(5, "401");
+    assert_eq!(std::fs::read_to_string(&scene.file).unwrap(), "damaged");
+}
