@@ -96,6 +96,17 @@ async fn closing_ends_the_group_by_stdin_then_term_then_kill() {
     tokio::time::timeout(Duration::from_secs(20), ended).await.unwrap();
 }
 
+#[tokio::test]
+async fn after_a_disconnect_the_next_call_starts_another_child() {
+    let body = r#"answer "$discovered"; while answer "{\"process\":$$}"; do :; done"#;
+    let client = builder().connect(script(body, "")).await.unwrap();
+    let process = async || client.call("who", ()).await.unwrap().extra["process"].clone();
+    let first = process().await;
+    assert_eq!(process().await, first);
+    client.disconnect();
+    assert_ne!(process().await, first);
+}
+
 /// A process that has ended stays listed as a zombie until something reaps it.
 fn is_running(pid: &str) -> bool {
     let state = if cfg!(target_os = "linux") {
