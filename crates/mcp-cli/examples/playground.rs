@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use mcp_server::skills::Skills;
 use mcp_server::tasks::{TaskContext, TaskSupport, Tasks};
 use mcp_server::types::{CallToolResult, ContentBlock, JsonObject, LoggingLevel};
 use mcp_server::{Context, Error, Json, Result, Revision, Server, Tool};
@@ -99,11 +100,15 @@ fn build(revisions: impl Iterator<Item = Revision>) -> anyhow::Result<Server> {
         },
         "$defs": {"id": {"type": "integer"}},
     }));
+    let skills = Skills::new()
+        .file("tea/SKILL.md", "---\nname: tea\ndescription: Make tea.\n---\nBoil water.\n")
+        .file("tea/times.txt", "green: 2 min\n");
     let task = |name| Tool::new(name).with(TaskSupport::Optional);
     Ok(Server::builder("playground", "1.0")
         .instructions("Try anything.")
         .revisions(revisions)
         .extension(Tasks::new())
+        .extension(skills)
         .tool("add", async |args: Add| args.a.saturating_add(args.b.unwrap_or(0)).to_string())
         .tool("ask", ask)
         .tool("count", count)

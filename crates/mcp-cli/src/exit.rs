@@ -1,6 +1,7 @@
 //! How the command ends: its exit codes, its last message, and signals.
 
 use std::fmt;
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result};
@@ -59,6 +60,10 @@ pub(crate) fn report(outcome: Result<()>) -> ExitCode {
         (.., Some(error)) => of_oauth(error),
         _ => error.downcast_ref().map_or((7, None), of_skills),
     };
+    if code == 130 && std::io::stderr().is_terminal() {
+        // The terminal has echoed ^C.
+        stderr::say("");
+    }
     let reword = |text: String, (from, to): &(&str, &str)| text.replace(from, to);
     stderr::say(OPTIONS.iter().fold(format!("error: {error:#}"), reword));
     if let Some(data) =

@@ -48,7 +48,14 @@ impl Arguments {
             }
             (None, None) => return Ok(Object::new()),
         };
-        parse(&text).map_err(|why| usage(format!("{source} has to hold one JSON object: {why}")))
+        let text = text.trim_start_matches('\u{feff}');
+        parse(text).map_err(|why| {
+            let found = culprit(text, &why).map(|word| format!(", and found {word:?}"));
+            usage(format!(
+                "{source} has to hold one JSON object: {why}{}",
+                found.unwrap_or_default()
+            ))
+        })
     }
 }
 
@@ -77,9 +84,16 @@ fn read(path: &Path) -> io::Result<String> {
 }
 
 fn parse(text: &str) -> serde_json::Result<Object> {
-    let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    let mut json = serde_json::Deserializer::from_str(text);
     let object = json.deserialize_map(Distinct)?;
     json.end().map(|()| object)
+}
+
+/// The start of what is not JSON, such as a comment, a code fence or `NaN`.
+fn culprit(text: &str, error: &serde_json::Error) -> Option<String> {
+    let line = text.lines().nth(error.line().checked_sub(1)?).filter(|_| error.is_syntax())?;
+    let rest = line.get(error.column().checked_sub(1)?..)?;
+    Some(rest.chars().take(12).collect())
 }
 
 /// Reads an object, and refuses a repeated key, one of whose values would be lost.

@@ -9,6 +9,7 @@ use mcp_client::types::{
     ErrorObject, InputRequest, LoggingLevel, LoggingMessageNotificationParams,
     ProgressNotificationParams,
 };
+use mcp_server::middleware::Call;
 use mcp_server::{Context, Limits};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -61,14 +62,16 @@ impl LegacyCall {
     pub(super) fn new(
         call: mcp_client::Call<Box<RawValue>>,
         attribution: &Arc<Attribution>,
-        may_ask: bool,
+        original: &Call,
     ) -> Self {
         let (sender, asides) = mpsc::channel(BACKLOG);
         let (progress, log) = (sender.clone(), sender.clone());
         let mut call = call
             .on_progress(move |report| drop(progress.try_send(Aside::Progress(report))))
             .on_log(LoggingLevel::Debug, move |message| drop(log.try_send(Aside::Log(message))));
-        if may_ask {
+        let may_ask = original.target().is_some() || matches!(original, Call::Other { .. });
+        // Only a call with a target can put a question to its client.
+        if original.target().is_some() {
             attribution.opened(&sender);
             call = call.on_input(move |question| put(sender.clone(), question));
         }

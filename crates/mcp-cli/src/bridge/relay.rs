@@ -89,7 +89,12 @@ impl Relay {
             | Call::ListPrompts(page)
             | Call::ListResources(page)
             | Call::ListResourceTemplates(page) => upstream.request_raw(method, page),
-            Call::CallTool(params) => upstream.request_raw(method, params),
+            Call::CallTool(params) => {
+                // As a task of 2025-11-25, the call would end early and ask its questions later.
+                let mut params = params.clone();
+                params.extra.remove("task");
+                upstream.request_raw(method, params)
+            }
             Call::GetPrompt(params) => upstream.request_raw(method, params),
             Call::ReadResource(params) => upstream.request_raw(method, params),
             Call::Complete(params) => upstream.complete(params.clone()).raw(),

@@ -85,9 +85,7 @@ impl Relay {
             Next::Start if self.upstream.protocol_version().is_modern() => {
                 return modern(cx, call, self.forward(cx, call)?).await;
             }
-            Next::Start => {
-                LegacyCall::new(self.forward(cx, call)?, &self.attribution, call.target().is_some())
-            }
+            Next::Start => LegacyCall::new(self.forward(cx, call)?, &self.attribution, call),
         };
         match running.drive(cx).await {
             Pause::Done(result) => {

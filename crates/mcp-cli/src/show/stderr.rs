@@ -51,17 +51,17 @@ pub(crate) fn progress(report: ProgressNotificationParams) {
         return;
     }
     let bar = screen.bar.get_or_insert_with(|| ProgressBar::new(STEPS));
-    let template = match report.total.filter(|total| *total > 0.0) {
-        Some(total) => {
-            bar.set_position((report.progress / total * STEPS as f64) as u64);
-            "{bar:30} {percent:>3}% {elapsed} {wide_msg}"
-        }
-        None => {
-            bar.set_prefix(report.progress.to_string());
-            "{spinner} {prefix} {elapsed} {wide_msg}"
-        }
+    let share = report.total.filter(|total| *total > 0.0).map(|total| report.progress / total);
+    let template = match share {
+        Some(_) => "{bar:30} {percent:>3}% {elapsed} {wide_msg}",
+        None => "{spinner} {prefix} {elapsed} {wide_msg}",
     };
+    // Every other setter draws, so the style comes first.
     bar.set_style(ProgressStyle::with_template(template).expect("the template is well-formed"));
+    match share {
+        Some(share) => bar.set_position((share * STEPS as f64) as u64),
+        None => bar.set_prefix(report.progress.to_string()),
+    }
     bar.set_message(one_line(&report.message.unwrap_or_default()));
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(120));

@@ -20,15 +20,20 @@ pub(crate) async fn print<const N: usize>(
         stderr::say(format_args!("The server has no {what}."));
         return Ok(());
     }
-    stdout::lines(&layout(rows)).await
+    let terminal = Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+    stdout::lines(&fit(rows, terminal)).await
 }
 
+/// Lays out rows with nothing cut.
 pub(crate) fn layout<const N: usize>(rows: Vec<[String; N]>) -> String {
+    fit(rows, None)
+}
+
+fn fit<const N: usize>(rows: Vec<[String; N]>, terminal: Option<usize>) -> String {
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| width(&row[column]).min(WIDEST)).max().unwrap_or(0)
     });
-    let terminal = Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
     let mut out = String::new();
     for row in &rows {
         let Some((last, cells)) = row.split_last() else { continue };

@@ -80,6 +80,8 @@ async fn a_file_reads_the_same_however_it_was_saved() {
 async fn a_broken_file_is_refused_with_its_cause() {
     for (input, cause) in [
         (&b"{\n\"a\": 1,\n}"[..], "line 3"),
+        (b"{\r\n  \"a\": NaN\r\n}", r#"line 2 column 8, and found "NaN""#),
+        (b"// note\n{}", r#"found "// note""#),
         (b"[1]", "expected an object"),
         (b"{} {}", "trailing characters"),
         (br#"{"a":1,"a":2}"#, "appears twice"),

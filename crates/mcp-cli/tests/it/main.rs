@@ -10,4 +10,5 @@ mod output;
 mod run;
 #[cfg(unix)]
 mod signals;
+mod skills;
 mod tasks;
