@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
@@ -41,6 +43,9 @@ limits! {
     message_size, with_message_size: usize = 32 * MIB;
     /// How deep a message's arrays and objects may nest. 128.
     json_depth, with_json_depth: usize = 128;
+    /// The JSON values in a tool's arguments, or in an answer. Checking them against a schema takes
+    /// memory for each one that is wrong. 1,000,000.
+    argument_values, with_argument_values: usize = 1_000_000;
     /// Unanswered requests on one stdio connection, or in one session or batch. 1,024.
     requests_in_flight, with_requests_in_flight: usize = 1024;
     /// Entries on one page of a listing. 1,000, because some hosts read only the first page.
@@ -81,4 +86,21 @@ limits! {
     keep_alive, with_keep_alive: Duration = Duration::from_secs(15);
     /// How long calls may go on after a shutdown, or after stdin closes. 10 s.
     shutdown_grace, with_shutdown_grace: Duration = Duration::from_secs(10);
+}
+
+impl Limits {
+    pub(crate) fn check_values(&self, value: &Value) -> Result<(), String> {
+        fn count(value: &Value) -> usize {
+            1 + match value {
+                Value::Array(items) => items.iter().map(count).sum(),
+                Value::Object(fields) => fields.values().map(count).sum(),
+                _ => 0,
+            }
+        }
+        let (count, limit) = (count(value), self.argument_values);
+        if count > limit {
+            return Err(format!("{count} values are over the `argument_values` limit of {limit}"));
+        }
+        Ok(())
+    }
 }

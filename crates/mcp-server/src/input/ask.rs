@@ -133,6 +133,7 @@ impl<S> Context<S> {
         let question = Q::request(params.clone());
         let digest = digest(json!(question));
         if let Some(answer) = self.scope.with_ledger(|ledger| ledger.answer(key, &digest)) {
+            self.scope.core.limits.check_values(&answer).map_err(|why| unfit(key, why))?;
             let mut answer = serde_json::from_value(answer).map_err(|error| unfit(key, error))?;
             Q::check(&params, &mut answer).map_err(|why| unfit(key, why))?;
             return Ok(answer);

@@ -167,7 +167,11 @@ impl ToolEntry {
     /// Bad arguments and the tool's own failures are results, so that the model can read them.
     pub(crate) async fn call(&self, cx: &Context, arguments: JsonObject) -> Result<CallToolResult> {
         let arguments = Value::Object(arguments);
-        let outcome = match self.input.check(&arguments) {
+        // Each value takes at least a byte of the message.
+        let limits = &cx.scope.core.limits;
+        let may_be_many = cx.scope.origin.message.len() > limits.argument_values;
+        let counted = if may_be_many { limits.check_values(&arguments) } else { Ok(()) };
+        let outcome = match counted.and_then(|()| self.input.check(&arguments)) {
             Ok(()) => (self.handler)(cx, arguments).await,
             Err(why) => Err(invalid_arguments(why)),
         };

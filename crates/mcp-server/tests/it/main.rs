@@ -1,6 +1,11 @@
-//! The server, tested through its public API.
+//! The server, tested on the wire through its public API.
 
 #[cfg(feature = "auth")]
 mod auth;
+mod fixture;
+#[cfg(feature = "http")]
+mod http;
+mod lines;
 #[cfg(all(feature = "http", feature = "skills"))]
 mod skill_scopes;
+mod telemetry;
