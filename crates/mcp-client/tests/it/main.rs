@@ -14,6 +14,8 @@ mod mock;
 mod negotiation;
 #[cfg(feature = "http")]
 mod network;
+#[cfg(feature = "oauth")]
+mod oauth;
 #[cfg(all(feature = "process", unix))]
 mod process;
 #[cfg(feature = "skills")]
