@@ -21,6 +21,7 @@ const STEPS: &[Step] = &[
     ("features", each_feature_alone),
     ("test", || cargo("test --workspace --all-features")),
     ("examples", || cargo("xtask examples")),
+    ("mistakes", || cargo("test -p mistakes --test messages")),
     // Any crate in a user's build may turn these on, and they change how numbers and maps are read.
     ("json-features", || {
         cargo(

@@ -2,14 +2,16 @@
 
 mod prompt_result;
 mod resource_result;
+mod shape;
 mod tool_result;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub use self::prompt_result::IntoPromptResult;
 pub use self::resource_result::IntoResourceResult;
+pub(crate) use self::shape::Sealed;
+use self::shape::{Async, Function, Parameters};
 pub use self::tool_result::IntoToolResult;
 use crate::Context;
 
@@ -29,12 +31,8 @@ pub struct Json<T>(pub T);
 ///
 /// `Shape` only tells these apart, and is always inferred. The trait cannot be implemented by hand.
 #[diagnostic::on_unimplemented(
-    message = "this function is not a handler for a server whose state is `{S}`",
-    label = "not a handler",
-    note = "write `async fn name(cx: Context<{S}>, args: Args) -> Result<T>`; either parameter may be left out, but `cx` comes first",
-    note = "`Args` is a struct with `#[derive(Deserialize, JsonSchema)]`",
-    note = "for another state type, call `.state(value)` before adding the handler",
-    note = "the future must be `Send`: hold no `Rc` or `std::sync::MutexGuard` across an `.await`"
+    message = "this is not a handler",
+    note = "write `async fn name(cx: Context<{S}>, args: Args) -> Result<T>`; either parameter may be left out"
 )]
 pub trait Handler<S, Shape>: Send + Sync + 'static {
     /// The type of `args`.
@@ -51,91 +49,21 @@ pub trait Handler<S, Shape>: Send + Sync + 'static {
     ) -> impl Future<Output = Self::Output> + Send + use<Self, S, Shape>;
 }
 
-pub(crate) use private::{NoArgs, Sealed};
-
-#[allow(unreachable_pub, reason = "named by the public trait, but not by users")]
-mod private {
-    use super::{Deserialize, JsonSchema};
-
-    pub struct Sealed;
-    pub struct NoParameters;
-    pub struct ContextOnly;
-    pub struct ArgsOnly;
-
-    #[derive(Deserialize, JsonSchema)]
-    pub struct NoArgs {}
-}
-
-impl<S, F, Fut> Handler<S, private::NoParameters> for F
+impl<S, F, P> Handler<S, P> for F
 where
-    F: Fn() -> Fut + Send + Sync + 'static,
-    Fut: Future + Send,
+    F: Function<P, Return: Async + Send> + Send + Sync + 'static,
+    P: Parameters<S>,
 {
-    type Args = NoArgs;
-    type Output = Fut::Output;
-
-    fn call(
-        &self,
-        _: &Context,
-        _: NoArgs,
-        _: Sealed,
-    ) -> impl Future<Output = Fut::Output> + Send + use<S, F, Fut> {
-        self()
-    }
-}
-
-impl<S, F, Fut> Handler<S, private::ContextOnly> for F
-where
-    F: Fn(Context<S>) -> Fut + Send + Sync + 'static,
-    Fut: Future + Send,
-{
-    type Args = NoArgs;
-    type Output = Fut::Output;
+    type Args = P::Args;
+    type Output = <F::Return as Future>::Output;
 
     fn call(
         &self,
         cx: &Context,
-        _: NoArgs,
+        args: P::Args,
         _: Sealed,
-    ) -> impl Future<Output = Fut::Output> + Send + use<S, F, Fut> {
-        self(cx.retyped())
-    }
-}
-
-impl<S, F, Fut, A> Handler<S, (private::ArgsOnly, A)> for F
-where
-    F: Fn(A) -> Fut + Send + Sync + 'static,
-    Fut: Future + Send,
-    A: DeserializeOwned,
-{
-    type Args = A;
-    type Output = Fut::Output;
-
-    fn call(
-        &self,
-        _: &Context,
-        args: A,
-        _: Sealed,
-    ) -> impl Future<Output = Fut::Output> + Send + use<S, F, Fut, A> {
-        self(args)
-    }
-}
-
-impl<S, F, Fut, A> Handler<S, (private::ContextOnly, A)> for F
-where
-    F: Fn(Context<S>, A) -> Fut + Send + Sync + 'static,
-    Fut: Future + Send,
-{
-    type Args = A;
-    type Output = Fut::Output;
-
-    fn call(
-        &self,
-        cx: &Context,
-        args: A,
-        _: Sealed,
-    ) -> impl Future<Output = Fut::Output> + Send + use<S, F, Fut, A> {
-        self(cx.retyped(), args)
+    ) -> impl Future<Output = Self::Output> + Send + use<S, F, P> {
+        self.apply(P::new(cx, args))
     }
 }
 

@@ -1,0 +1,8 @@
+#[derive(serde::Deserialize)]
+struct Args {}
+
+async fn handler(_: Args) {}
+
+fn main() {
+    let _ = mcp_server::Server::builder("s", "1").tool("t", handler);
+}

@@ -1,0 +1,10 @@
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Args {}
+
+fn handler(_: Args) -> String {
+    String::new()
+}
+
+fn main() {
+    let _ = mcp_server::Server::builder("s", "1").tool("t", handler);
+}

@@ -1,0 +1,7 @@
+struct Database;
+
+async fn handler(_: mcp_server::Context<Database>) {}
+
+fn main() {
+    let _ = mcp_server::Server::builder("s", "1").tool("t", handler);
+}

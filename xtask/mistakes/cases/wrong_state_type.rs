@@ -1,0 +1,10 @@
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Args {}
+
+struct Database;
+
+async fn handler(_: mcp_server::Context<String>, _: Args) {}
+
+fn main() {
+    let _ = mcp_server::Server::builder("s", "1").state(Database).tool("t", handler);
+}

@@ -1,0 +1,9 @@
+struct Issue;
+
+async fn handler() -> mcp_server::Result<Issue> {
+    Ok(Issue)
+}
+
+fn main() {
+    let _ = mcp_server::Server::builder("s", "1").tool("t", handler);
+}
