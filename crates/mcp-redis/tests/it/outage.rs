@@ -107,6 +107,15 @@ with_redis! {
         assert!(stream.error().await.contains(MISSED));
     }
 
+    async fn a_primary_that_became_read_only_is_left() {
+        let (server, successor) = (RedisServer::start(&[]).await, RedisServer::start(&[]).await);
+        let (_, replica) = join(server.connect().await).await;
+        let mut stream = listen(&replica).await.unwrap();
+        server.command::<()>(&["REPLICAOF", "127.0.0.1", &successor.port.to_string()]);
+        assert!(Session::open(&replica).await.err().unwrap().contains("store is unavailable"));
+        assert!(stream.error().await.contains(MISSED));
+    }
+
     async fn an_event_past_the_backlog_ends_the_streams_of_every_replica() {
         let server = RedisServer::start(&[]).await;
         let small = Redis::builder("app").event_backlog(1000).connect(&server.url()).await.unwrap();

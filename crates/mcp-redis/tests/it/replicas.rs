@@ -4,7 +4,7 @@ use http::StatusCode;
 use mcp_server::replica::KeyRing;
 use serde_json::{Value, json};
 
-use crate::support::{Backend, Replica, Session, builder, call, listen, modern};
+use crate::support::{Backend, Replica, SHORT, Session, builder, call, listen, modern};
 
 on_both!(
     input_rounds_go_on_at_any_replica_while_the_keys_rotate,
@@ -15,6 +15,8 @@ on_both!(
     a_legacy_cancellation_may_arrive_at_another_replica,
     a_legacy_stream_resumes_at_another_replica,
     a_session_that_is_deleted_at_another_replica_ends_everywhere,
+    a_task_is_answered_and_fetched_at_another_replica,
+    a_task_is_cancelled_at_another_replica,
 );
 
 /// Accepts the one question of an `input_required` result.
@@ -144,4 +146,41 @@ async fn a_session_that_is_deleted_at_another_replica_ends_everywhere(backend: B
     one.server.state().stopped.notified().await;
     assert_eq!(changes.next().await, None);
     assert_eq!(session.call(&one, "hello").await.status, StatusCode::NOT_FOUND);
+}
+
+/// Polls a task until it is no longer `working`.
+async fn settled(replica: &Replica, id: &Value) -> Value {
+    loop {
+        let task =
+            modern(replica, "tasks/get", json!({"taskId": id})).await.message().await["result"]
+                .take();
+        if task["status"] != "working" {
+            return task;
+        }
+        tokio::time::sleep(SHORT).await;
+    }
+}
+
+async fn a_task_is_answered_and_fetched_at_another_replica(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let id = call(&one, "ask_later").await.message().await["result"]["taskId"].take();
+    for _ in 0..2 {
+        let task = settled(&other, &id).await;
+        let key = task["inputRequests"].as_object().expect("a question").keys().next().unwrap();
+        let answers = json!({key: {"action": "accept", "content": {}}});
+        modern(&other, "tasks/update", json!({"taskId": id, "inputResponses": answers}))
+            .await
+            .message()
+            .await;
+    }
+    assert_eq!(settled(&other, &id).await["result"]["content"][0]["text"], "true true");
+}
+
+async fn a_task_is_cancelled_at_another_replica(backend: Backend) {
+    let (one, other) = backend.pair().await;
+    let id = call(&one, "wait_later").await.message().await["result"]["taskId"].take();
+    one.server.state().started.notified().await;
+    modern(&other, "tasks/cancel", json!({"taskId": id})).await.message().await;
+    one.server.state().stopped.notified().await;
+    assert_eq!(settled(&one, &id).await["status"], "cancelled");
 }

@@ -88,12 +88,15 @@ pub(crate) async fn modern(replica: &Replica, method: &str, mut params: Value) -
     let mut head = request(Method::POST)
         .header("mcp-protocol-version", "2026-07-28")
         .header("mcp-method", method);
-    if let Some(name) = params["name"].as_str() {
+    if let Some(name) = params["name"].as_str().or(params["taskId"].as_str()) {
         head = head.header("mcp-name", name);
     }
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
+        "io.modelcontextprotocol/clientCapabilities": {
+            "elicitation": {"form": {}},
+            "extensions": {"io.modelcontextprotocol/tasks": {}},
+        },
     });
     send(replica, head, Some(json!({"id": 1, "method": method, "params": params}))).await
 }

@@ -67,7 +67,9 @@ impl Backend {
 
     pub(crate) async fn replica(&self, builder: ServerBuilder<replica::State>) -> Replica {
         match self {
-            Self::Memory(bus, sessions, _) => Replica::new(builder, bus.clone(), sessions.clone()),
+            Self::Memory(bus, sessions, tasks) => {
+                Replica::new(builder, bus.clone(), sessions.clone(), tasks.clone())
+            }
             Self::Redis(server) => Replica::on(builder, &server.connect().await),
         }
     }

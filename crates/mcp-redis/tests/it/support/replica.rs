@@ -3,11 +3,14 @@
 use mcp_redis::Redis;
 use mcp_server::http::Endpoint;
 use mcp_server::replica::{EventBus, SessionStore};
-use mcp_server::{Context, Limits, Result, Server, ServerBuilder};
+use mcp_server::tasks::{TaskContext, TaskStore, TaskSupport, Tasks};
+use mcp_server::{Context, Limits, Result, Server, ServerBuilder, Tool};
 use tokio::sync::Notify;
 
 #[derive(Default)]
 pub(crate) struct State {
+    /// Signalled when the `wait` tool runs.
+    pub(crate) started: Notify,
     /// Lets the `wait` tool end.
     pub(crate) release: Notify,
     /// Signalled when the `wait` tool has stopped, for any reason.
@@ -31,10 +34,21 @@ async fn wait(cx: Context<State>) -> &'static str {
         }
     }
     let _stop = Stop(&cx.state().stopped);
+    cx.state().started.notify_one();
     cx.progress(1.0, None, None);
     cx.state().release.notified().await;
     cx.progress(2.0, None, None);
     "released"
+}
+
+async fn ask_later(cx: Context<State>) -> Result<String> {
+    cx.become_task().await?;
+    ask(cx).await
+}
+
+async fn wait_later(cx: Context<State>) -> Result<&'static str> {
+    cx.become_task().await?;
+    Ok(wait(cx).await)
 }
 
 pub(crate) fn builder() -> ServerBuilder<State> {
@@ -44,6 +58,8 @@ pub(crate) fn builder() -> ServerBuilder<State> {
         .tool("hello", hello)
         .tool("ask", ask)
         .tool("wait", wait)
+        .tool(Tool::new("ask_later").with(TaskSupport::Optional), ask_later)
+        .tool(Tool::new("wait_later").with(TaskSupport::Optional), wait_later)
         .resource("note://a", hello)
 }
 
@@ -57,12 +73,15 @@ impl Replica {
         builder: ServerBuilder<State>,
         bus: impl EventBus,
         sessions: impl SessionStore,
+        tasks: impl TaskStore,
     ) -> Self {
-        let server = builder.event_bus(bus).build().unwrap();
+        // With so long a lease, a worker learns of news from the bus or not at all.
+        let tasks = Tasks::new().store(tasks).lease(super::LONG);
+        let server = builder.event_bus(bus).extension(tasks).build().unwrap();
         Self { endpoint: server.http().sessions(sessions), server }
     }
 
     pub(crate) fn on(builder: ServerBuilder<State>, redis: &Redis) -> Self {
-        Self::new(builder, redis.clone(), redis.clone())
+        Self::new(builder, redis.clone(), redis.clone(), redis.clone())
     }
 }
