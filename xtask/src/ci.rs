@@ -20,6 +20,7 @@ const STEPS: &[Step] = &[
     ("doc", doc),
     ("features", each_feature_alone),
     ("test", || cargo("test --workspace --all-features")),
+    ("redis", || cargo("test --workspace --all-features --test it -- --ignored")),
     ("examples", || cargo("xtask examples")),
     ("mistakes", || cargo("test -p mistakes --test messages")),
     // Any crate in a user's build may turn these on, and they change how numbers and maps are read.
@@ -29,6 +30,7 @@ const STEPS: &[Step] = &[
         )
     }),
     ("conformance", || cargo("xtask conformance --after-tests")),
+    ("cluster", || cargo("xtask cluster --after-tests")),
     ("interop", || cargo("xtask interop --after-tests")),
     ("schemas", || cargo("xtask schemas --after-tests")),
 ];

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ci;
+mod cluster;
 mod codegen;
 mod conformance;
 mod examples;
@@ -21,6 +22,7 @@ enum Task {
     Examples(examples::Args),
     Bench(bench::Args),
     Ci(ci::Args),
+    Cluster(cluster::Args),
     Conformance(conformance::Args),
     Interop(interop::Args),
     Schemas(interop::schemas::Args),
@@ -33,6 +35,7 @@ fn main() -> anyhow::Result<()> {
         Task::Examples(args) => examples::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Ci(args) => ci::run(args),
+        Task::Cluster(args) => cluster::run(args),
         Task::Conformance(args) => conformance::run(args),
         Task::Interop(args) => interop::run(args),
         Task::Schemas(args) => interop::schemas::run(args),

@@ -1,7 +1,12 @@
 //! Where things are in the checkout, and how to build them.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::process;
 
 /// The folder of the workspace's `Cargo.toml`.
 pub(crate) fn root() -> &'static Path {
@@ -32,4 +37,29 @@ pub(crate) fn cargo() -> Command {
         }
     }
     command
+}
+
+/// A line of `cargo build --message-format json`.
+#[derive(Deserialize)]
+struct Artifact {
+    executable: PathBuf,
+}
+
+/// Builds programs of `mcp-conformance`, and returns their folder. `after_tests` builds them with
+/// the features that the tests have, so that no dependency is built again.
+pub(crate) fn build_programs(programs: &[&str], after_tests: bool) -> Result<PathBuf> {
+    let mut cargo = cargo();
+    cargo.args(["build", "--message-format", "json-render-diagnostics"]);
+    if after_tests {
+        cargo.args(["--workspace", "--all-features", "--tests"]);
+    } else {
+        cargo.args(["--package", "mcp-conformance"]);
+    }
+    cargo.args(programs.iter().flat_map(|program| ["--bin", program]));
+    let messages = process::output(cargo.stderr(Stdio::inherit()))?;
+    let folder = (messages.lines())
+        .filter_map(|line| Some(serde_json::from_str::<Artifact>(line).ok()?.executable))
+        .find(|path| programs.iter().any(|program| path.file_stem() == Some(program.as_ref())))
+        .and_then(|path| Some(path.parent()?.to_owned()));
+    folder.context("cargo did not say where it put the programs")
 }
