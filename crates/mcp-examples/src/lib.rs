@@ -1,0 +1,42 @@
+//! Compiles and runs the Rust blocks of the README and the manual, as doctests.
+
+macro_rules! pages {
+    ($($module:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../../", $path))]
+            mod $module {}
+        )*
+
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($path),*];
+    };
+}
+
+pages! {
+    readme: "README.md",
+    apps: "docs/apps.md",
+    architecture: "docs/architecture.md",
+    cli: "docs/cli.md",
+    client_authorization: "docs/client-authorization.md",
+    clients: "docs/clients.md",
+    conformance: "docs/conformance.md",
+    contributing: "docs/contributing.md",
+    faults: "docs/faults.md",
+    from_rmcp: "docs/from-rmcp.md",
+    input_requests: "docs/input-requests.md",
+    limits: "docs/limits.md",
+    revisions: "docs/revisions.md",
+    server_authorization: "docs/server-authorization.md",
+    servers: "docs/servers.md",
+    skills: "docs/skills.md",
+    telemetry: "docs/telemetry.md",
+}
+
+#[test]
+fn every_page_is_listed() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap() {
+        let page = format!("docs/{}", entry.unwrap().file_name().display());
+        assert!(!page.ends_with(".md") || PAGES.contains(&&*page), "add {page} to `pages!`");
+    }
+}
