@@ -22,6 +22,7 @@ pages! {
     clients: "docs/clients.md",
     conformance: "docs/conformance.md",
     contributing: "docs/contributing.md",
+    deployment: "docs/deployment.md",
     faults: "docs/faults.md",
     from_rmcp: "docs/from-rmcp.md",
     input_requests: "docs/input-requests.md",
@@ -31,6 +32,7 @@ pages! {
     servers: "docs/servers.md",
     skills: "docs/skills.md",
     telemetry: "docs/telemetry.md",
+    testing: "docs/testing.md",
 }
 
 #[test]
