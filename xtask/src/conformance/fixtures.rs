@@ -5,15 +5,14 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 use serde_json::json;
 
 use super::plan::{Run, Side};
-use crate::process::{self, Running};
+use crate::process::Running;
 use crate::workspace;
 
 pub(super) fn program(side: Side) -> String {
@@ -24,29 +23,11 @@ pub(super) struct Fixtures {
     folder: PathBuf,
 }
 
-/// A line of `cargo build --message-format json`.
-#[derive(Deserialize)]
-struct Artifact {
-    executable: PathBuf,
-}
-
 impl Fixtures {
     pub(super) fn build(runs: &[Run], after_tests: bool) -> Result<Self> {
         let programs: BTreeSet<_> = runs.iter().map(|run| program(run.side)).collect();
-        let mut cargo = workspace::cargo();
-        cargo.args(["build", "--message-format", "json-render-diagnostics"]);
-        if after_tests {
-            cargo.args(["--workspace", "--all-features", "--tests"]);
-        } else {
-            cargo.args(["--package", "mcp-conformance"]);
-        }
-        cargo.args(programs.iter().flat_map(|program| ["--bin", program]));
-        let messages = process::output(cargo.stderr(Stdio::inherit()))?;
-        let folder = (messages.lines())
-            .filter_map(|line| Some(serde_json::from_str::<Artifact>(line).ok()?.executable))
-            .find(|path| programs.iter().any(|program| path.file_stem() == Some(program.as_ref())))
-            .and_then(|path| Some(path.parent()?.to_owned()));
-        Ok(Self { folder: folder.context("cargo did not say where it put the fixtures")? })
+        let programs: Vec<_> = programs.iter().map(String::as_str).collect();
+        Ok(Self { folder: workspace::build_programs(&programs, after_tests)? })
     }
 
     pub(super) fn folder(&self) -> &Path {
