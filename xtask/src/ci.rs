@@ -1,11 +1,9 @@
 //! `cargo xtask ci`: every check that a change must pass.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use serde::Deserialize;
 
 use crate::{process, workspace};
 
@@ -33,6 +31,7 @@ const STEPS: &[Step] = &[
     ("cluster", || cargo("xtask cluster --after-tests")),
     ("interop", || cargo("xtask interop --after-tests")),
     ("schemas", || cargo("xtask schemas --after-tests")),
+    ("package", || cargo("xtask package")),
 ];
 
 /// Run the checks of continuous integration
@@ -76,25 +75,9 @@ fn doc() -> Result<()> {
     process::run(workspace::cargo().args(words).env("RUSTDOCFLAGS", "-D warnings"))
 }
 
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    features: BTreeMap<String, Vec<String>>,
-    /// Absent unless the manifest limits publishing.
-    publish: Option<Vec<String>>,
-}
-
 /// Checks each published crate with no feature, and with each one alone, as a user may build it.
 fn each_feature_alone() -> Result<()> {
-    let words = ["metadata", "--no-deps", "--format-version", "1"];
-    let metadata: Metadata =
-        serde_json::from_str(&process::output(workspace::cargo().args(words))?)?;
-    for Package { name, features, .. } in metadata.packages.iter().filter(|p| p.publish.is_none()) {
+    for workspace::Package { name, features, .. } in workspace::released()? {
         let features = features.keys().map(String::as_str).filter(|feature| *feature != "default");
         for feature in [""].into_iter().chain(features) {
             println!("{name} [{feature}]");

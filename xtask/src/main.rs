@@ -8,7 +8,9 @@ mod conformance;
 mod examples;
 mod interop;
 mod node;
+mod package;
 mod process;
+mod semver;
 mod vendor;
 mod workspace;
 
@@ -26,6 +28,8 @@ enum Task {
     Conformance(conformance::Args),
     Interop(interop::Args),
     Schemas(interop::schemas::Args),
+    Package(package::Args),
+    Semver(semver::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -39,5 +43,7 @@ fn main() -> anyhow::Result<()> {
         Task::Conformance(args) => conformance::run(args),
         Task::Interop(args) => interop::run(args),
         Task::Schemas(args) => interop::schemas::run(args),
+        Task::Package(args) => package::run(args),
+        Task::Semver(args) => semver::run(args),
     }
 }

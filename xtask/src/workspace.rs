@@ -1,5 +1,6 @@
 //! Where things are in the checkout, and how to build them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -62,4 +63,38 @@ pub(crate) fn build_programs(programs: &[&str], after_tests: bool) -> Result<Pat
         .find(|path| programs.iter().any(|program| path.file_stem() == Some(program.as_ref())))
         .and_then(|path| Some(path.parent()?.to_owned()));
     folder.context("cargo did not say where it put the programs")
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+}
+
+/// A crate of the workspace.
+#[derive(Deserialize)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) features: BTreeMap<String, Vec<String>>,
+    targets: Vec<Target>,
+    /// Absent unless the manifest limits publishing.
+    publish: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    kind: Vec<String>,
+}
+
+impl Package {
+    pub(crate) fn is_library(&self) -> bool {
+        self.targets.iter().any(|target| target.kind == ["lib"])
+    }
+}
+
+/// The crates that users depend on or install.
+pub(crate) fn released() -> Result<Vec<Package>> {
+    let words = ["metadata", "--no-deps", "--format-version", "1"];
+    let metadata: Metadata = serde_json::from_str(&process::output(cargo().args(words))?)?;
+    Ok(metadata.packages.into_iter().filter(|package| package.publish.is_none()).collect())
 }
