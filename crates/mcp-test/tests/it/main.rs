@@ -12,4 +12,5 @@ mod prompts;
 mod properties;
 mod resources;
 mod skills;
+mod tasks;
 mod tools;
