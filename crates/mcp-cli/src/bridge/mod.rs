@@ -87,7 +87,7 @@ impl Bridge {
 
         let anonymous = || Implementation::new("mcp-bridge", env!("CARGO_PKG_VERSION"));
         let mut builder = Server::builder("", "")
-            .identity(upstream.server_info().unwrap_or_else(anonymous))
+            .info(upstream.server_info().unwrap_or_else(anonymous))
             .limits(Limits::default().with_input_rounds(ROUNDS))
             .declare(offered.clone())
             .layer(layer);

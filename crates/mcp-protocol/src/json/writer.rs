@@ -18,6 +18,19 @@ impl<'a> Writer<'a> {
     }
 
     fn string(&mut self, text: &str) {
+        // Most strings are keys and tags, for which setting up the vector loop costs more than it saves.
+        if text.len() <= 16
+            && text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+        {
+            self.out.push(b'"');
+            self.out.extend_from_slice(text.as_bytes());
+            return self.out.push(b'"');
+        }
+        self.long_string(text);
+    }
+
+    #[inline(never)]
+    fn long_string(&mut self, text: &str) {
         let (first, mut rest) = text.split_at(text.floor_char_boundary(PIECE));
         if !rest.is_empty() {
             self.out.reserve(text.len() + 7 * PIECE);

@@ -47,10 +47,9 @@ impl<'a, P: Params<'a>> Envelope<'a, P> {
         }
     }
 
-    /// The caller has checked the nesting, or `P` is raw and is skipped without recursion.
+    /// Raw values may nest to any depth, since they are skipped without recursion.
     pub(crate) fn fill(&mut self, text: &'a str) -> serde_json::Result<()> {
         let mut deserializer = serde_json::Deserializer::from_str(text);
-        deserializer.disable_recursion_limit();
         de::Deserializer::deserialize_map(&mut deserializer, self)?;
         deserializer.end()
     }

@@ -79,25 +79,22 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(BOM).unwrap_or(bytes)
 }
 
-impl<'a, P> Envelope<'a, P> {
-    /// The message as text, once its encoding and its nesting are known to be sound.
-    pub(crate) fn checked_text(bytes: &'a [u8], max_depth: usize) -> Result<&'a str, Malformed> {
-        let text = str::from_utf8(without_bom(bytes)).map_err(|error| {
-            let message = format!("the message is not UTF-8: {error}");
-            Malformed::salvage(bytes, ErrorCode::PARSE_ERROR, message)
-        })?;
-        if json::is_deeper_than(text.as_bytes(), max_depth) {
-            let message =
-                format!("the message is nested past the `json_depth` limit of {max_depth}");
-            return Err(Malformed::salvage(bytes, ErrorCode::INVALID_REQUEST, message));
-        }
-        Ok(text)
+/// The message as text, once its encoding and its nesting are known to be sound.
+fn checked_text(bytes: &[u8], max_depth: usize) -> Result<&str, Malformed> {
+    let text = str::from_utf8(without_bom(bytes)).map_err(|error| {
+        let message = format!("the message is not UTF-8: {error}");
+        Malformed::salvage(bytes, ErrorCode::PARSE_ERROR, message)
+    })?;
+    if json::is_deeper_than(text.as_bytes(), max_depth) {
+        let message = format!("the message is nested past the `json_depth` limit of {max_depth}");
+        return Err(Malformed::salvage(bytes, ErrorCode::INVALID_REQUEST, message));
     }
+    Ok(text)
 }
 
 /// Reads one message whose arrays and objects nest at most `max_depth` deep.
 pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Message<'_>, Malformed> {
-    let text = Envelope::<()>::checked_text(bytes, max_depth)?;
+    let text = checked_text(bytes, max_depth)?;
     let mut envelope = Envelope::<&RawValue>::new();
     if let Err(error) = envelope.fill(text) {
         let (code, what) = match error.is_data() {

@@ -15,6 +15,7 @@ use crate::{Revision, json};
 
 /// A message from a client.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Incoming {
     /// A request.
     Request(Box<Request>),
@@ -40,6 +41,7 @@ pub struct Request {
 
 /// What a request asks for: a call, or the upkeep of a legacy session.
 #[derive(Debug)]
+#[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "nearly every request is a call")]
 pub enum Action {
     /// A call for the server's handlers.
@@ -84,7 +86,7 @@ fn is_modern(meta: &RequestMeta) -> bool {
 
 /// Reads one message whose arrays and objects nest at most `max_depth` deep.
 pub fn decode(bytes: &[u8], max_depth: usize) -> Result<Incoming, Malformed> {
-    if let Some(request) = tool_call(Envelope::<()>::checked_text(bytes, max_depth)?) {
+    if let Some(request) = tool_call(bytes, max_depth) {
         return Ok(Incoming::Request(request));
     }
     Ok(match jsonrpc::parse(bytes, max_depth)? {
@@ -112,9 +114,14 @@ fn cancelled(method: &str, params: Option<&RawValue>) -> Option<RequestId> {
 
 /// Tool calls are the frequent and the large requests, so a sound one is read in a single pass.
 /// Anything else stops at `params`, and is read in two.
-fn tool_call(text: &str) -> Option<Box<Request>> {
+fn tool_call(bytes: &[u8], max_depth: usize) -> Option<Box<Request>> {
+    // serde_json stops at this depth by itself, which saves a scan unless the user's limit is lower.
+    const SERDE_DEPTH: usize = 127;
+    if max_depth < SERDE_DEPTH && json::is_deeper_than(bytes, max_depth) {
+        return None;
+    }
     let mut envelope = Envelope::<CallToolRequestParams>::new();
-    envelope.fill(text).ok().filter(|()| envelope.has_version())?;
+    envelope.fill(str::from_utf8(bytes).ok()?).ok().filter(|()| envelope.has_version())?;
     let id = envelope.request_id()?;
     let mut params = envelope.params?;
     let meta = params.meta.take().unwrap_or_default();

@@ -95,11 +95,6 @@ impl UriTemplate {
         }
     }
 
-    /// Whether the template has no variable, and so is one URI.
-    pub fn is_literal(&self) -> bool {
-        self.literal_prefix().len() == self.text.len()
-    }
-
     /// The percent-decoded values that `uri` gives the variables, or `None` if it does not match.
     ///
     /// A decoded value can hold anything, `/` and `..` too. Check it before it becomes a path.

@@ -65,8 +65,8 @@ fn a_uri_of_another_shape_does_not_match() {
 fn a_template_tells_its_variables_and_its_prefix() {
     let template = UriTemplate::parse("x://h/{b}{/a*}{?c, d}").unwrap();
     assert_eq!(template.variables().collect::<Vec<_>>(), ["b", "a", "c", "d"]);
-    assert_eq!((template.literal_prefix(), template.is_literal()), ("x://h/", false));
-    assert!(UriTemplate::parse("x://h/").unwrap().is_literal());
+    assert_eq!(template.literal_prefix(), "x://h/");
+    assert_eq!(UriTemplate::parse("x://h/").unwrap().literal_prefix(), "x://h/");
 }
 
 #[test]

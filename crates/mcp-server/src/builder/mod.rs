@@ -79,8 +79,8 @@ impl ServerBuilder {
 
 impl<S: Send + Sync + 'static> ServerBuilder<S> {
     /// Replaces the name and version with a full identity, which can have a title and icons.
-    pub fn identity(mut self, identity: Implementation) -> Self {
-        self.info = identity;
+    pub fn info(mut self, info: Implementation) -> Self {
+        self.info = info;
         self
     }
 

@@ -63,5 +63,7 @@ pub(crate) fn exchange(
             })
         }
         Action::Ping => Exchange::upkeep(core, origin, Ping::NAME, async |_| Ok(Reply::Empty)),
+        // The protocol crate's version is pinned to this one's, so it has no other action.
+        _ => Exchange::upkeep(core, origin, "", async |_| Err(internal())),
     }
 }

@@ -107,7 +107,7 @@ impl Connection {
                 self.is_stalled &= self.is_full();
             }
             Ok(Incoming::Response(Some(id))) => self.answer(&id, line.clone()),
-            Ok(Incoming::Response(None) | Incoming::Notification) => {}
+            Ok(_) => {}
             Err(malformed) if !malformed.is_response => return Err(malformed),
             Err(malformed) => {
                 _ = malformed

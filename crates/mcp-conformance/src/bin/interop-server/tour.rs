@@ -43,7 +43,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> anyhow::Result<ServerBuilder> {
         )
     };
     Ok(builder
-        .identity(from_value(described(json!({"name": "tour", "version": "1.0.0"})))?)
+        .info(from_value(described(json!({"name": "tour", "version": "1.0.0"})))?)
         .instructions("Call everything.")
         .limits(Limits::default().with_page_size(4))
         .tool(tool, async || content())
