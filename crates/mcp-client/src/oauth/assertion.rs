@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use url::Url;
@@ -30,8 +31,14 @@ impl Source {
         Self(Arc::new(move || Box::pin(source())))
     }
 
-    pub(super) async fn get(&self) -> Result<Secret> {
-        let assertion = (self.0)().await.map_err(|error| {
+    /// A call's own timeout stands still meanwhile, so this needs a `limit`.
+    pub(super) async fn get(&self, limit: Duration) -> Result<Secret> {
+        let given = tokio::time::timeout(limit, (self.0)()).await.map_err(|_| {
+            let message =
+                format!("no identity assertion came within {limit:?} (`OAuth::login_timeout`)");
+            Error::new(ErrorKind::Token, message)
+        })?;
+        let assertion = given.map_err(|error| {
             Error::new(ErrorKind::Token, "could not get an identity assertion").with_source(error)
         })?;
         Ok(Secret::new(&assertion))
@@ -84,12 +91,13 @@ impl IdentityProvider {
             let message = format!("the identity provider's token endpoint is not a URL: {error}");
             Error::new(ErrorKind::Configuration, message)
         })?;
+        let assertion = self.assertion.get(attempt.link.settings.login_timeout).await?;
         let mut form = vec![
             ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange".to_owned()),
             ("requested_token_type", ID_JAG.to_owned()),
             ("audience", attempt.provider.key.issuer.clone()),
             ("resource", attempt.provider.key.resource.clone()),
-            ("subject_token", self.assertion.get().await?.expose().to_owned()),
+            ("subject_token", assertion.expose().to_owned()),
             ("subject_token_type", self.assertion_type.to_owned()),
         ];
         form.extend(attempt.scopes.parameter());

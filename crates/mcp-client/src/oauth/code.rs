@@ -9,6 +9,7 @@ use super::credentials::Registration;
 use super::discovery::{IssuerMetadata, lists};
 use super::error::{Error, ErrorKind, Result, printable};
 use super::grant::Attempt;
+use super::policy::is_loopback;
 use super::registration;
 use super::scopes::Scopes;
 use super::secret::{random, sha256};
@@ -26,6 +27,14 @@ impl Attempt<'_> {
         let (state, verifier) = (random(), random());
         let chosen = OnceLock::new();
         let complete = async |redirect_uri: Url| {
+            if redirect_uri.scheme() == "http"
+                && !is_loopback(&redirect_uri)
+                && !settings.allow_http
+            {
+                let message = "the redirect URI is plain HTTP, and not on loopback";
+                return Err(Error::new(ErrorKind::Configuration, message)
+                    .advise("`OAuth::allow_plain_http` permits that"));
+            }
             let fetcher = &self.link.fetcher;
             let client =
                 registration::choose(settings, fetcher, metadata, stored, &redirect_uri).await?;

@@ -11,6 +11,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     code: Option<String>,
+    /// The authorization server could not decide, whatever code it sent.
+    is_outage: bool,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -46,7 +48,7 @@ impl Error {
     /// An error for a [`Browser`](super::Browser) or a [`CredentialStore`](super::CredentialStore)
     /// of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), code: None, source: None }
+        Self { kind, message: message.into(), code: None, is_outage: false, source: None }
     }
 
     /// Records the underlying cause.
@@ -77,6 +79,19 @@ impl Error {
             None => format!("{what}: {code}"),
         };
         Self { code: Some(code), ..Self::new(kind, message) }
+    }
+
+    /// Records the status that an error response came with.
+    pub(super) fn with_status(mut self, status: http::StatusCode) -> Self {
+        let passing = ["server_error", "temporarily_unavailable", "slow_down", "use_dpop_nonce"];
+        self.is_outage = matches!(status.as_u16(), 408 | 429 | 500..)
+            || self.code().is_some_and(|code| passing.contains(&code));
+        self
+    }
+
+    /// The code of a refusal that asking again would only repeat.
+    pub(super) fn verdict(&self) -> Option<&str> {
+        self.code().filter(|_| !self.is_outage)
     }
 
     pub(super) fn advise(mut self, advice: &str) -> Self {

@@ -167,7 +167,8 @@ impl Reply {
                 what,
                 &redact(refusal.error, secrets),
                 refusal.error_description.map(|text| redact(text, secrets)).as_deref(),
-            ));
+            )
+            .with_status(self.status));
         }
         if !self.status.is_success() {
             return Err(Error::new(kind, format!("{what}: it answered {}", self.status)));

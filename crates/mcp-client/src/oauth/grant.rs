@@ -79,7 +79,8 @@ impl<'a> Attempt<'a> {
                 (GrantKind::Enterprise, self.unattended(form))
             }
             Grant::Workload(source) => {
-                (GrantKind::Workload, self.unattended(jwt_bearer(&source.get().await?)))
+                let form = jwt_bearer(&source.get(link.settings.login_timeout).await?);
+                (GrantKind::Workload, self.unattended(form))
             }
         };
         link.complete(provider, &mut form);

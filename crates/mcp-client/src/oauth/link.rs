@@ -21,7 +21,7 @@ pub(super) struct Link {
     pub(super) server: Url,
     pub(super) network: Network,
     pub(super) fetcher: Fetcher,
-    /// The first issuer that a pre-registered client was used with.
+    /// The first issuer that a pre-registered client or a workload was used with.
     first_issuer: OnceLock<String>,
 }
 
@@ -55,10 +55,13 @@ impl Link {
         Ok(provider)
     }
 
-    /// A pre-registered client's credentials go to one issuer only.
+    /// A pre-registered client's credentials, and a workload's JWT, go to one issuer only.
     async fn check_client_belongs_to(&self, issuer: &str) -> Result<()> {
-        let Some(client) = &self.settings.client else { return Ok(()) };
-        let home = match &client.issuer {
+        let client = self.settings.client.as_ref();
+        if client.is_none() && !self.settings.grant.is_unattended() {
+            return Ok(());
+        }
+        let home = match client.and_then(|client| client.issuer.as_ref()) {
             Some(home) => home,
             None => {
                 let stored = self.stored_here().await?;
@@ -69,8 +72,12 @@ impl Link {
         if home.trim_end_matches('/') == issuer.trim_end_matches('/') {
             return Ok(());
         }
-        let (id, home, issuer) = (&client.id, printable(home), printable(issuer));
-        let message = format!("the client {id} belongs to {home}, but the server uses {issuer}");
+        let who = match client.filter(|client| !client.id.is_empty()) {
+            Some(client) => format!("the client {}", client.id),
+            None => "this workload".to_owned(),
+        };
+        let (home, issuer) = (printable(home), printable(issuer));
+        let message = format!("{who} belongs to {home}, but the server uses {issuer}");
         Err(Error::new(ErrorKind::Registration, message)
             .advise("register a client there, and name its issuer (`RegisteredClient::issuer`)"))
     }
@@ -185,7 +192,7 @@ impl Link {
                 store.save(&stored).await?;
                 Ok(Renewal::Refreshed(stored))
             }
-            Err(error) => match error.code() {
+            Err(error) => match error.verdict() {
                 // The second is GitHub's word for it.
                 Some("invalid_grant" | "bad_refresh_token") => {
                     stored.tokens = None;
@@ -198,8 +205,14 @@ impl Link {
                     store.remove(&provider.key).await?;
                     Ok(Renewal::Spent(None))
                 }
-                // An outage says nothing about the refresh token, so it is kept.
-                _ => Err(error),
+                // A login mends neither the user's own client nor an outage.
+                Some("invalid_client") | None => Err(error),
+                // Providers have many words for a refresh token that is of no more use. It is kept
+                // until a login replaces it, since the fault may be in this client's settings.
+                Some(_) => {
+                    tracing::warn!(%error, "the token could not be refreshed");
+                    Ok(Renewal::Spent(Some(stored)))
+                }
             },
         }
     }

@@ -36,7 +36,7 @@ pub struct OAuth {
     pub(super) parameters: Vec<(String, String)>,
     pub(super) assume_pkce: bool,
     pub(super) ignore_issuer_root_slash: bool,
-    allow_http: bool,
+    pub(super) allow_http: bool,
     allow_private: bool,
 }
 
@@ -79,6 +79,10 @@ impl OAuth {
 
     /// Acts for a workload, which presents a JWT from its platform, such as Kubernetes. `jwt` is
     /// called each time that one is needed, since platforms rotate them.
+    ///
+    /// The JWT goes to the first authorization server that the MCP server names, and to no other.
+    /// To choose it yourself, give a [`client`](Self::client) with an
+    /// [`issuer`](RegisteredClient::issuer). Its id may be empty.
     pub fn workload<F>(jwt: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<String, BoxError>> + Send + 'static,
@@ -138,7 +142,8 @@ impl OAuth {
         Self { offline_access: false, ..self }
     }
 
-    /// How long a person may take in the browser. The default is 5 minutes.
+    /// How long a person may take in the browser, and your function to give an ID token or a
+    /// workload's JWT. The default is 5 minutes.
     pub fn login_timeout(self, login_timeout: Duration) -> Self {
         Self { login_timeout, ..self }
     }

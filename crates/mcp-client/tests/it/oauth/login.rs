@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use mcp_client::oauth::{ErrorKind, LoopbackBrowser, OAuth};
+use mcp_client::oauth::{AuthorizationRequest, Browser, Error, ErrorKind, LoopbackBrowser, OAuth};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -152,4 +152,20 @@ async fn the_wait_for_a_person_ends() {
     let browser = LoopbackBrowser::new().open_with(|_| tokio::time::pause());
     let oauth = OAuth::interactive_with(browser).login_timeout(Duration::from_secs(900));
     assert_says(&mock.failure(oauth).await, "nobody logged in within 900s");
+}
+
+#[tokio::test]
+async fn a_code_is_not_redirected_over_plain_http() {
+    struct WebApp(Mock, &'static str);
+    impl Browser for WebApp {
+        async fn authorize(&self, request: AuthorizationRequest<'_>) -> Result<Url, Error> {
+            Ok(self.0.consent(&request.into_url(&self.1.parse().unwrap()).await?))
+        }
+    }
+    let mock = Mock::start().await;
+    let oauth = |callback| OAuth::interactive_with(WebApp(mock.clone(), callback));
+    assert_says(&mock.failure(oauth("http://app.example/back")).await, "`OAuth::allow_plain_http`");
+    assert!(mock.seen("/register").is_empty());
+    mock.connect(oauth("http://app.example/back").allow_plain_http()).await.unwrap();
+    mock.connect(oauth("https://app.example/back")).await.unwrap();
 }

@@ -82,3 +82,38 @@ async fn a_client_that_the_server_forgot_registers_again() {
     call(&client, "read").await.unwrap_err();
     assert_eq!(mock.seen("/register").len(), 2);
 }
+
+#[tokio::test]
+async fn a_refresh_that_is_refused_in_a_providers_own_words_needs_a_login() {
+    for (status, code) in [(400, "invalid_scope"), (401, "token_inactive"), (200, "invalid_token")]
+    {
+        let (mock, store) = (Mock::start().await, MemoryStore::new());
+        let interactive = mock.connect(mock.oauth().store(store.clone())).await.unwrap();
+        let stored = mock.connect(OAuth::stored(store)).await.unwrap();
+        mock.expire_access_tokens();
+        mock.can("/token", status, json!({ "error": code }));
+
+        assert_eq!(cause(call(&stored, "read").await).kind(), ErrorKind::LoginRequired, "{code}");
+        call(&interactive, "read").await.unwrap_err();
+        assert_eq!(mock.visits().len(), 2, "{code}");
+        // Nobody said that the refresh token is dead, so it is still there.
+        mock.state().canned.clear();
+        call(&stored, "read").await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn an_outage_with_an_error_code_is_no_reason_to_log_in_or_to_forget() {
+    for (status, code) in
+        [(429, "too_many_requests"), (500, "invalid_grant"), (400, "server_error")]
+    {
+        let mock = Mock::start().await;
+        let client = mock.connect(mock.oauth()).await.unwrap();
+        mock.expire_access_tokens();
+        mock.can("/token", status, json!({ "error": code }));
+        assert_eq!(cause(call(&client, "read").await).code(), Some(code));
+        mock.state().canned.clear();
+        call(&client, "read").await.unwrap();
+        assert_eq!(mock.visits().len(), 1, "{code}");
+    }
+}

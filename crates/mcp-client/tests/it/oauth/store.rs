@@ -127,3 +127,32 @@ async fn a_login_counts_with_a_server_that_also_serves_anonymous_callers() {
     other.failure(OAuth::stored(store)).await;
     assert!(!other.seen("/mcp")[0].headers.contains_key("authorization"));
 }
+
+#[tokio::test]
+async fn a_store_that_never_answers_fails_the_call() {
+    use mcp_client::oauth::{CredentialKey, CredentialStore, Credentials, Error};
+    use std::future::pending;
+
+    struct Stuck;
+    impl CredentialStore for Stuck {
+        async fn keys(&self) -> Result<Vec<CredentialKey>, Error> {
+            tokio::time::pause();
+            pending().await
+        }
+        async fn load(&self, _: &CredentialKey) -> Result<Option<Credentials>, Error> {
+            pending().await
+        }
+        async fn save(&self, _: &Credentials) -> Result<(), Error> {
+            pending().await
+        }
+        async fn remove(&self, _: &CredentialKey) -> Result<(), Error> {
+            pending().await
+        }
+        async fn lock(&self, _: &CredentialKey) -> Result<impl Send, Error> {
+            Ok(())
+        }
+    }
+    let (mock, hour) = (Mock::start().await, std::time::Duration::from_secs(3600));
+    let failure = tokio::time::timeout(hour, mock.failure(OAuth::stored(Stuck))).await;
+    assert_eq!(failure.expect("it hung").kind(), ErrorKind::Store);
+}

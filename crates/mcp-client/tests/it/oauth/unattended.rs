@@ -1,15 +1,18 @@
 //! Grants that need no person, client authentication, and DPoP.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use mcp_client::oauth::{FileStore, IdentityProvider, OAuth, PrivateKey, RegisteredClient};
+use mcp_client::oauth::{
+    FileStore, IdentityProvider, MemoryStore, OAuth, PrivateKey, RegisteredClient,
+};
 use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde_json::json;
 
-use super::mock::{ISSUER, Mock, RESOURCE, assert_says, call, jwt_part, sha256};
+use super::mock::{ISSUER, Mock, RESOURCE, assert_says, call, cause, jwt_part, sha256};
 
 fn robot() -> RegisteredClient {
     RegisteredClient::new("a:b").secret("secret +%\r\n")
@@ -153,4 +156,42 @@ async fn dpop_is_used_when_the_server_requires_it_and_is_never_dropped() {
 
     mock.can("/token", 200, json!({ "access_token": "t", "token_type": "Bearer" }));
     assert_says(&mock.failure(OAuth::client_credentials(robot())).await, "not bound");
+}
+
+#[tokio::test]
+async fn a_workloads_jwt_does_not_follow_a_move_to_another_issuer() {
+    let (mock, other, store) = (Mock::start().await, Mock::start().await, MemoryStore::new());
+    let oauth = OAuth::workload(|| async { Ok("from.the.platform".to_owned()) }).store(store);
+    let client = mock.connect(oauth.clone()).await.unwrap();
+    mock.expire_access_tokens();
+    mock.set(RESOURCE, "authorization_servers", json!([other.origin]));
+
+    let (running, restarted) = (cause(call(&client, "read").await), mock.failure(oauth).await);
+    assert!(other.seen("/token").is_empty());
+    assert_says(&running, "`RegisteredClient::issuer`");
+    assert_says(&restarted, "`RegisteredClient::issuer`");
+}
+
+#[tokio::test]
+async fn a_workload_can_name_its_issuer_without_a_client_id() {
+    let (mock, other) = (Mock::start().await, Mock::start().await);
+    let oauth = |issuer: &str| {
+        OAuth::workload(|| async { Ok("from.the.platform".to_owned()) })
+            .client(RegisteredClient::new("").issuer(issuer))
+    };
+    assert_says(&mock.failure(oauth(&other.origin)).await, "but the server uses");
+    assert!(mock.seen("/token").is_empty());
+    mock.connect(oauth(&mock.origin)).await.unwrap();
+    assert!(!mock.seen("/token")[0].form.contains_key("client_id"));
+}
+
+#[tokio::test]
+async fn the_wait_for_an_assertion_ends() {
+    let mock = Mock::start().await;
+    let oauth = OAuth::workload(|| {
+        tokio::time::pause();
+        std::future::pending()
+    });
+    let failure = tokio::time::timeout(Duration::from_secs(3600), mock.failure(oauth)).await;
+    assert_says(&failure.expect("it hung"), "`OAuth::login_timeout`");
 }
