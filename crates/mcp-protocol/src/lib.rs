@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod downgrade;
+mod excerpt;
 pub mod headers;
 pub mod json;
 pub mod jsonrpc;
@@ -16,4 +17,5 @@ pub mod stamp;
 mod too_long;
 pub mod uri_template;
 
+pub use excerpt::excerpt;
 pub use revision::{Revision, UnknownRevision};

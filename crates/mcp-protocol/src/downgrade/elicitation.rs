@@ -134,6 +134,11 @@ fn split(mut text: &str, choices: &[(&str, &str)]) -> Vec<String> {
         if text.is_empty() {
             return chosen;
         }
+        // Each word becomes a value, after the limit on values was checked. The rest stays whole.
+        if chosen.len() > choices.len() + 1000 {
+            chosen.push(text.to_owned());
+            return chosen;
+        }
         // A value or a title may hold a comma itself, so the longest that fits is taken.
         let fits = |word: &str| {
             let rest = text.strip_prefix(word).map(str::trim_start);

@@ -2,7 +2,14 @@
 
 mod writer;
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
+
+/// The deepest nesting that a message may have, whatever limit is set. Decoding takes stack for
+/// each level, and an overflow would end the process.
+pub const MAX_DEPTH: usize = 512;
 
 /// Appends `value` to `out` as compact JSON on one line.
 ///
@@ -26,6 +33,26 @@ pub fn read<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
     let value = T::deserialize(&mut deserializer)?;
     deserializer.end()?;
     Ok(value)
+}
+
+/// Whether an object has one of the keys that serde_json keeps for itself.
+///
+/// serde_json replaces such an object with the JSON inside its string. A handler would then get a
+/// value that a proxy never saw, and whose nesting was not counted.
+pub(crate) fn has_private_key(text: &str) -> bool {
+    static ESCAPED: LazyLock<Finder> = LazyLock::new(|| Finder::new(r"\u0024"));
+    let is_key = |at: usize| {
+        let Some(length) = text[..at].ends_with('"').then(|| text[at..].find('"')).flatten() else {
+            return false;
+        };
+        let (key, rest) = text[at - 1..].split_at(length + 2);
+        rest.trim_ascii_start().starts_with(':')
+            && serde_json::from_str(key).is_ok_and(|key: String| key.starts_with("$serde_json::"))
+    };
+    // One quick pass clears nearly every message.
+    let Some(first) = memchr::memchr2(b'$', b'\\', text.as_bytes()) else { return false };
+    let rest = &text.as_bytes()[first..];
+    memchr::memchr_iter(b'$', rest).chain(ESCAPED.find_iter(rest)).any(|at| is_key(first + at))
 }
 
 /// Whether arrays and objects nest more than `limit` deep.

@@ -61,8 +61,8 @@ impl From<TooLong> for Malformed {
 }
 
 impl Malformed {
-    pub(crate) fn new(id: Option<RequestId>, code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { id, error: ErrorObject::new(code, message), is_response: false }
+    pub(crate) fn new(id: Option<RequestId>, code: ErrorCode, message: String) -> Self {
+        Self { id, error: ErrorObject::new(code, crate::excerpt(message)), is_response: false }
     }
 
     /// Reads as far as it can, to learn whom the error is for.
@@ -85,9 +85,14 @@ fn checked_text(bytes: &[u8], max_depth: usize) -> Result<&str, Malformed> {
         let message = format!("the message is not UTF-8: {error}");
         Malformed::salvage(bytes, ErrorCode::PARSE_ERROR, message)
     })?;
+    let max_depth = max_depth.min(json::MAX_DEPTH);
     if json::is_deeper_than(text.as_bytes(), max_depth) {
         let message = format!("the message is nested past the `json_depth` limit of {max_depth}");
         return Err(Malformed::salvage(bytes, ErrorCode::INVALID_REQUEST, message));
+    }
+    if json::has_private_key(text) {
+        let message = "the message has a key that starts with the reserved `$serde_json::`";
+        return Err(Malformed::salvage(bytes, ErrorCode::INVALID_REQUEST, message.into()));
     }
     Ok(text)
 }

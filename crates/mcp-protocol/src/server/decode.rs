@@ -121,7 +121,8 @@ fn tool_call(bytes: &[u8], max_depth: usize) -> Option<Box<Request>> {
         return None;
     }
     let mut envelope = Envelope::<CallToolRequestParams>::new();
-    envelope.fill(str::from_utf8(bytes).ok()?).ok().filter(|()| envelope.has_version())?;
+    let text = str::from_utf8(bytes).ok().filter(|text| !json::has_private_key(text))?;
+    envelope.fill(text).ok().filter(|()| envelope.has_version())?;
     let id = envelope.request_id()?;
     let mut params = envelope.params?;
     let meta = params.meta.take().unwrap_or_default();

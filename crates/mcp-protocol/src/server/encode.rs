@@ -73,6 +73,8 @@ impl Encoder {
     ) {
         if revision.is_modern() && error.code == ErrorCode::RESOURCE_NOT_FOUND {
             error.code = ErrorCode::INVALID_PARAMS;
+        } else if revision.is_modern() && error.code == URL_ELICITATION_REQUIRED {
+            error.code = ErrorCode::INTERNAL_ERROR;
         }
         let start = out.len();
         jsonrpc::write_error(out, Some(id), &error);
@@ -147,6 +149,9 @@ impl Encoder {
         result
     }
 }
+
+/// Only 2025-11-25 has this code, and a modern server may not send it.
+const URL_ELICITATION_REQUIRED: ErrorCode = ErrorCode(-32042);
 
 fn put(out: &mut Vec<u8>, value: &impl Serialize) {
     json::write(out, value).expect("the protocol's types are plain JSON");

@@ -2,6 +2,7 @@
 
 mod headers;
 mod lines;
+mod private_keys;
 mod seeded;
 #[cfg(feature = "skills")]
 mod skills;
