@@ -41,9 +41,9 @@ macro_rules! limits {
 limits! {
     /// The bytes of one message, in either direction. 32 MiB.
     message_size, with_message_size: usize = 32 * MIB;
-    /// How deep a message's arrays and objects may nest. 128.
+    /// How deep a message's arrays and objects may nest. 128; more than 512 counts as 512.
     json_depth, with_json_depth: usize = 128;
-    /// The JSON values in a tool's arguments, or in an answer. Checking them against a schema takes
+    /// The JSON values in a call's arguments, or in an answer. Checking them against a schema takes
     /// memory for each one that is wrong. 1,000,000.
     argument_values, with_argument_values: usize = 1_000_000;
     /// Unanswered requests on one stdio connection, or in one session or batch. 1,024.
@@ -89,6 +89,23 @@ limits! {
 }
 
 impl Limits {
+    /// Cuts each time to ten years, so that adding it to a clock cannot overflow.
+    pub(crate) fn representable(mut self) -> Self {
+        for time in [
+            &mut self.input_timeout,
+            &mut self.session_idle,
+            &mut self.replay_age,
+            &mut self.header_timeout,
+            &mut self.body_timeout,
+            &mut self.write_timeout,
+            &mut self.keep_alive,
+            &mut self.shutdown_grace,
+        ] {
+            *time = Duration::from_secs(10 * 365 * 24 * 3600).min(*time);
+        }
+        self
+    }
+
     pub(crate) fn check_values(&self, value: &Value) -> Result<(), String> {
         fn count(value: &Value) -> usize {
             1 + match value {

@@ -58,6 +58,7 @@ impl<S: Send + Sync + 'static> ServerBuilder<S> {
                 .map(|params| handler.call(cx, params, Sealed));
             Box::pin(async move {
                 let invalid = |why| {
+                    let why = mcp_protocol::excerpt(why);
                     Error::invalid_params(format_args!(
                         "the params of `{}` are invalid: {why}",
                         T::NAME

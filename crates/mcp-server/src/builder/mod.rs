@@ -100,7 +100,7 @@ impl<S: Send + Sync + 'static> ServerBuilder<S> {
 
     /// Replaces the default limits.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.core.limits = limits;
+        self.core.limits = limits.representable();
         self
     }
 

@@ -34,6 +34,10 @@ pub(crate) enum Step {
 impl Exchange {
     pub(crate) fn call(core: Arc<Core>, mut origin: Origin, call: Call) -> Self {
         let span = span(&origin, call.method(), Some(&call));
+        if let Call::Listen(_) = call {
+            // A listen stream carries only what was asked for, whatever a layer or a hook reports.
+            (origin.meta.progress_token, origin.meta.log_level) = (None, None);
+        }
         if call.target().is_none() {
             origin.message = Bytes::new();
         }
@@ -144,11 +148,12 @@ impl Drop for Exchange {
 /// URI and no session id, since those may be secret.
 fn span(origin: &Origin, method: &str, call: Option<&Call>) -> Span {
     let (tool, prompt) = match call {
-        Some(Call::CallTool(params)) => (Some(&*params.name), None),
-        Some(Call::GetPrompt(params)) => (None, Some(&*params.name)),
+        Some(Call::CallTool(params)) => (Some(brief(&params.name)), None),
+        Some(Call::GetPrompt(params)) => (None, Some(brief(&params.name))),
         _ => (None, None),
     };
-    let trace = |key| origin.meta.extra.get(key).and_then(|value| value.as_str());
+    let trace = |key| origin.meta.extra.get(key).and_then(|value| value.as_str()).map(brief);
+    let method = brief(method);
     tracing::info_span!(
         "mcp.server",
         otel.name = tool
@@ -158,7 +163,7 @@ fn span(origin: &Origin, method: &str, call: Option<&Call>) -> Span {
         otel.status_code = Empty,
         mcp.method.name = method,
         mcp.protocol.version = origin.revision.as_str(),
-        jsonrpc.request.id = origin.id.to_string(),
+        jsonrpc.request.id = brief(&origin.id.to_string()),
         network.transport = transport(origin),
         gen_ai.operation.name = tool.map(|_| "execute_tool"),
         gen_ai.tool.name = tool,
@@ -168,6 +173,11 @@ fn span(origin: &Origin, method: &str, call: Option<&Call>) -> Span {
         rpc.response.status_code = Empty,
         "error.type" = Empty,
     )
+}
+
+/// A span's fields are repeated in each line of a log. `tracestate` is the longest that is proper.
+fn brief(text: &str) -> &str {
+    &text[..text.floor_char_boundary(512)]
 }
 
 fn transport(origin: &Origin) -> &'static str {

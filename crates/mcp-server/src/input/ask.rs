@@ -175,5 +175,6 @@ impl<S> Context<S> {
 }
 
 fn unfit(key: &str, why: impl std::fmt::Display) -> Error {
+    let why = mcp_protocol::excerpt(why);
     Error::invalid_params(format_args!("the answer to `{key}` does not fit its question: {why}"))
 }

@@ -7,9 +7,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use mcp_protocol::downgrade::Downgrade;
 use mcp_protocol::jsonrpc::{self, Message};
 use mcp_protocol::server::{Call, Reply};
+use mcp_types::notification::Cancelled;
 use mcp_types::{
-    ElicitRequestParams, ErrorCode, ErrorObject, InputRequest, InputRequests, InputRequiredResult,
-    InputResponses, RequestId,
+    CancelledNotificationParams, ElicitRequestParams, ErrorCode, ErrorObject, InputRequest,
+    InputRequests, InputRequiredResult, InputResponses, Notification, RequestId,
 };
 use serde_json::{Value, json};
 
@@ -129,7 +130,7 @@ async fn ask_on_stream(
             .map_err(|_| internal())?;
         let topic = answer_topic(session, &id);
         listener.add(&*topic);
-        waiting.insert(topic, key);
+        waiting.insert(topic, (id, key));
         scope.push(Outgoing::Essential(scope.within_limit(request)?));
     }
     let limit = scope.core.limits.input_timeout;
@@ -148,15 +149,27 @@ async fn ask_on_stream(
                 return Err(failure("the connection closed before the client answered".into()));
             }
             () = &mut deadline => {
+                withdraw(scope, waiting);
                 return Err(failure(format!("the client did not answer within the `input_timeout` limit of {limit:?}")));
             }
         };
-        let Some(key) = waiting.remove(event.topic()) else { continue };
+        let Some((_, key)) = waiting.remove(event.topic()) else { continue };
         let answer = read_answer(event.payload(), scope.core.limits.json_depth)
+            .inspect_err(|_| withdraw(scope, std::mem::take(&mut waiting)))
             .map_err(|why| failure(format!("the client did not answer `{key}`: {why}")))?;
         scope.with_ledger(|ledger| ledger.receive(&key, answer));
     }
     Ok(())
+}
+
+/// Cancels the questions that are still open, so that the client stops showing them.
+fn withdraw(scope: &Scope, waiting: BTreeMap<String, (RequestId, String)>) {
+    for (id, _) in waiting.into_values() {
+        let params = CancelledNotificationParams::new(id);
+        if let Ok(message) = scope.notification(Cancelled::NAME, &params) {
+            scope.push(Outgoing::Essential(message));
+        }
+    }
 }
 
 fn read_answer(message: &[u8], max_depth: usize) -> Result<Value, String> {
@@ -164,7 +177,7 @@ fn read_answer(message: &[u8], max_depth: usize) -> Result<Value, String> {
         Message::Response { result: Ok(result), .. } => {
             mcp_protocol::json::read(result.get()).map_err(|error| error.to_string())
         }
-        Message::Response { result: Err(error), .. } => Err(error.message),
+        Message::Response { result: Err(error), .. } => Err(mcp_protocol::excerpt(error.message)),
         _ => Err("its message is no response".into()),
     }
 }

@@ -164,8 +164,10 @@ impl FromStrings {
     pub(super) fn read(
         &self,
         strings: std::collections::BTreeMap<String, String>,
+        limits: &crate::Limits,
     ) -> Result<Value, String> {
         let value = crate::schema::from_strings(&self.schema, strings)?;
+        limits.check_values(&value)?;
         self.validator.check(&value).map(|()| value)
     }
 }

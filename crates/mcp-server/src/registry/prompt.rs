@@ -83,7 +83,11 @@ impl PromptEntry {
         cx: &Context,
         arguments: BTreeMap<String, String>,
     ) -> Result<GetPromptResult> {
-        (self.handler)(cx, self.arguments.read(arguments).map_err(invalid_arguments)?).await
+        (self.handler)(
+            cx,
+            self.arguments.read(arguments, &cx.scope.core.limits).map_err(invalid_arguments)?,
+        )
+        .await
     }
 }
 

@@ -189,8 +189,10 @@ impl Reader {
         uri: &str,
         variables: BTreeMap<String, String>,
     ) -> Result<ReadResourceResult> {
-        let variables =
-            self.variables.read(variables).map_err(|why| Resource::not_found(uri, Some(&why)))?;
+        let variables = self
+            .variables
+            .read(variables, &cx.scope.core.limits)
+            .map_err(|why| Resource::not_found(uri, Some(&why)))?;
         let mut result = match (self.handler)(cx, (uri.to_owned(), variables)).await {
             Err(error) if matches!(*error.0, Kind::NotFound) => Err(Resource::not_found(uri, None)),
             outcome => outcome,

@@ -5,6 +5,7 @@ mod derive;
 mod form;
 mod problems;
 mod strings;
+mod tagged;
 mod typed;
 mod validate;
 

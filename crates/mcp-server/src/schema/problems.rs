@@ -117,6 +117,7 @@ fn subject(error: &ValidationError<'_, '_>, field: Option<&str>) -> String {
             InstanceToken::Prop(name) => {
                 let mut name = name.chars().take(LONGEST_NAME + 1).collect();
                 clip(&mut name, LONGEST_NAME);
+                let name = mcp_protocol::excerpt(name);
                 _ = write!(path, "{}{name}", if path.is_empty() { "" } else { "." });
             }
         }

@@ -20,9 +20,8 @@ pub(crate) fn from_strings(
         }
         let property = schema.get("properties").and_then(|properties| properties.get(&name));
         let value = match property.or(schema.get("additionalProperties")) {
-            Some(Value::Object(property)) => {
-                parse(property, &text).map_err(|wanted| format!("`{name}` must be {wanted}"))?
-            }
+            Some(Value::Object(property)) => parse(property, &text)
+                .map_err(|wanted| format!("`{}` must be {wanted}", mcp_protocol::excerpt(&name)))?,
             _ => Value::String(text),
         };
         object.insert(name, value);

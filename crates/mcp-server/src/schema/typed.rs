@@ -12,7 +12,8 @@ pub(crate) fn typed<T: DeserializeOwned>(mut value: Value) -> serde_json::Result
         }
         make_integers(&mut value);
     }
-    T::deserialize(value)
+    // serde's errors quote the value.
+    T::deserialize(value).map_err(|error| serde::de::Error::custom(mcp_protocol::excerpt(error)))
 }
 
 /// The integer that a float stands for. From 2^53 on, a float stands for several.

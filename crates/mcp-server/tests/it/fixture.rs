@@ -109,6 +109,35 @@ pub(crate) fn limited(change: impl FnOnce(Limits) -> Limits) -> Server<State> {
     builder().limits(change(Limits::default())).build().unwrap()
 }
 
+/// A server with each limit at the largest value of its type.
+pub(crate) fn unlimited() -> Server<State> {
+    limited(|limits| {
+        limits
+            .with_message_size(usize::MAX)
+            .with_json_depth(usize::MAX)
+            .with_argument_values(usize::MAX)
+            .with_requests_in_flight(usize::MAX)
+            .with_page_size(usize::MAX)
+            .with_input_rounds(usize::MAX)
+            .with_input_timeout(Duration::MAX)
+            .with_notification_backlog(usize::MAX)
+            .with_listeners(usize::MAX)
+            .with_subscriptions(usize::MAX)
+            .with_sessions(usize::MAX)
+            .with_session_idle(Duration::MAX)
+            .with_session_size(usize::MAX)
+            .with_replay_size(usize::MAX)
+            .with_replay_memory(usize::MAX)
+            .with_replay_age(Duration::MAX)
+            .with_connections(usize::MAX)
+            .with_header_timeout(Duration::MAX)
+            .with_body_timeout(Duration::MAX)
+            .with_write_timeout(Duration::MAX)
+            .with_keep_alive(Duration::MAX)
+            .with_shutdown_grace(Duration::MAX)
+    })
+}
+
 pub(crate) fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
 }

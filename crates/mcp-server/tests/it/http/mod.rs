@@ -2,6 +2,7 @@
 
 mod admission;
 mod connections;
+mod input;
 mod modern;
 mod resumption;
 mod sessions;

@@ -29,7 +29,10 @@ async fn a_question_that_is_refused_mangled_or_ignored_ends_its_call() {
             why,
         );
     }
-    pipe.ask(call(2, "ask", json!({}))).await;
+    let ignored = pipe.ask(call(2, "ask", json!({}))).await;
+    let withdrawn = pipe.next().await;
+    assert_eq!(withdrawn["method"], "notifications/cancelled");
+    assert_eq!(withdrawn["params"]["requestId"], ignored["id"]);
     assert_error(&pipe.next().await, -32603, "`input_timeout`");
     pipe.ask(call(3, "ask", json!({}))).await;
     pipe.close().await;

@@ -1,5 +1,6 @@
 //! A client on a byte stream, as on stdio.
 
+mod extremes;
 mod faults;
 mod input;
 mod legacy;
