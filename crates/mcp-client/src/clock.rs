@@ -121,7 +121,7 @@ impl<'a> Clock<'a> {
         (now - self.started).saturating_sub(own + shared)
     }
 
-    fn remaining(&self) -> Result<Duration> {
+    pub(crate) fn remaining(&self) -> Result<Duration> {
         let running = self.running();
         let quiet = running.saturating_sub(Duration::from_micros(self.renewed.load(Relaxed)));
         let total = self.shared.limits.total_timeout.max(self.timeout);

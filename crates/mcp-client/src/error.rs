@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcp_protocol::excerpt;
 use mcp_types::ErrorObject;
 
 /// An error from code that the client calls, such as an input handler.
@@ -20,7 +21,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// The server answered with a JSON-RPC error.
-    #[error("the server answered with error {}: {}", .0.code, .0.message)]
+    #[error("the server answered with error {}: {}", .0.code, excerpt(&.0.message))]
     Server(Box<ErrorObject>),
 
     /// The server did not answer in time.
@@ -50,7 +51,7 @@ pub enum Error {
     Transport(Cause),
 
     /// The server answered with an HTTP error, and no JSON-RPC error that says more.
-    #[error("the server answered with HTTP {status}{}", Detail(": ", body))]
+    #[error("the server answered with HTTP {status}{}", Detail(": ", &excerpt(body)))]
     #[non_exhaustive]
     Http {
         /// The status code.
@@ -72,11 +73,11 @@ pub enum Error {
     },
 
     /// The server sent something that the protocol does not allow.
-    #[error("the server broke the protocol: {0}")]
+    #[error("the server broke the protocol: {}", excerpt(.0))]
     Protocol(String),
 
     /// The client and the server have no revision in common.
-    #[error("no revision in common: the server offers {offered:?}, the client {wanted}")]
+    #[error("no revision in common: the server offers {}, the client {wanted}", excerpt(format_args!("{:?}", .offered)))]
     #[non_exhaustive]
     Incompatible {
         /// The revisions that the server named.

@@ -94,7 +94,7 @@ impl Handlers {
                 to_value(ListRootsResult::new(handler(()).await?))?
             }
             (request, Self { any: Some(handler), .. }) => handler(request).await?,
-            (request, _) => return Err(NoHandler(request.method().to_owned()).into()),
+            (request, _) => return Err(NoHandler(mcp_protocol::excerpt(request.method())).into()),
         })
     }
 }

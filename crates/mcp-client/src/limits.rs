@@ -16,7 +16,7 @@ use crate::Error;
 pub struct Limits {
     /// The bytes in one message, in either direction. 32 MiB.
     pub message_size: usize,
-    /// How deeply the JSON of a server's message may nest. 128.
+    /// How deeply the JSON of a server's message may nest. 128; more than 512 counts as 512.
     pub json_depth: usize,
     /// The requests in flight on one stdio connection; further calls wait their turn. It also
     /// bounds the requests from a legacy server that are being answered. 1,024.

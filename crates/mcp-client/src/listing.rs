@@ -105,5 +105,6 @@ pub(crate) fn retain(
 }
 
 fn skip(method: &str, error: &serde_json::Error) {
+    let error = mcp_protocol::excerpt(error);
     tracing::warn!(method, %error, "skipped a malformed entry");
 }

@@ -45,7 +45,10 @@ impl Notification {
         if self.method != N::NAME {
             return None;
         }
-        let report = |error: &_| tracing::warn!(method = N::NAME, %error, "malformed notification");
+        let report = |error: &_| {
+            let error = mcp_protocol::excerpt(error);
+            tracing::warn!(method = N::NAME, %error, "malformed notification");
+        };
         json::read(self.text()).inspect_err(report).ok()
     }
 
@@ -137,7 +140,7 @@ fn salvage(shared: &Shared, bytes: &[u8], malformed: Malformed) -> Option<Receiv
         true => Error::Limit {
             what: "the nesting of a message from the server",
             limit: "json_depth",
-            value: shared.limits.json_depth,
+            value: shared.limits.json_depth.min(json::MAX_DEPTH),
         },
         false => Error::Protocol(error.message),
     };

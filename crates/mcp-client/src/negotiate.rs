@@ -218,6 +218,11 @@ impl Negotiator<'_> {
     ) -> Result<Session> {
         let mut session = Session::new(self.shared, connection, revision)?;
         session.discovered = discovered.into();
+        match &connection.0 {
+            Link::Channel(channel) => _ = channel.modern.set(()),
+            #[cfg(feature = "http")]
+            Link::Http(_) => {}
+        }
         Ok(session)
     }
 

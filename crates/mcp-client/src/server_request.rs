@@ -1,6 +1,5 @@
 //! Answers the requests of a legacy server, each in a task of its own.
 
-use std::collections::HashMap;
 use std::future::pending;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
@@ -20,21 +19,23 @@ use crate::link::Link;
 use crate::message::ServerRequest;
 use crate::shared::{Shared, lock};
 
-/// The requests that are being answered. Dropping one's sender stops its handler.
+/// The requests that are being answered. Dropping one's sender stops its task.
+///
+/// Ids can repeat: a sessionless server may count from zero on each stream.
 #[derive(Default)]
-pub(crate) struct Answering(Mutex<HashMap<RequestId, oneshot::Sender<()>>>);
+pub(crate) struct Answering(Mutex<Vec<(RequestId, oneshot::Sender<()>)>>);
 
 impl Answering {
     pub(crate) fn cancel(&self, id: &RequestId) {
-        lock(&self.0).remove(id);
+        lock(&self.0).retain(|(other, _)| other != id);
     }
 
     fn admit(&self, id: &RequestId, limit: usize) -> Option<oneshot::Receiver<()>> {
         let mut requests = lock(&self.0);
-        requests.retain(|_, sender| !sender.is_closed());
+        requests.retain(|(_, sender)| !sender.is_closed());
         (requests.len() < limit).then(|| {
             let (sender, receiver) = oneshot::channel();
-            requests.insert(id.clone(), sender);
+            requests.push((id.clone(), sender));
             receiver
         })
     }
@@ -74,7 +75,11 @@ pub(crate) fn answer(
         };
         let message = response(&shared, &id, outcome);
         let clock = Clock::start(&shared, None);
-        if let Err(error) = clock.run(link.send(message, &clock)).await {
+        let sent = tokio::select! {
+            _ = cancelled => return,
+            sent = clock.run(link.send(message, &clock)) => sent,
+        };
+        if let Err(error) = sent {
             tracing::warn!(%error, "could not answer the server's request");
         }
     });

@@ -151,7 +151,9 @@ impl Session {
         let mut requested = self.requested.lock().await;
         if requested.level.is_none_or(|current| level < current) {
             match self.ask::<SetLevel>(&SetLevelRequestParams::new(level), clock).await {
-                Err(Error::Server(error)) => tracing::warn!(%error, "could not set the log level"),
+                Err(error @ Error::Server(_)) => {
+                    tracing::warn!(%error, "could not set the log level")
+                }
                 outcome => outcome?,
             }
             requested.level = Some(level);

@@ -92,6 +92,8 @@ impl Plan {
                     let _pause = clock.pause();
                     Box::pin(self.answer(&result)).await?;
                     clock.renew();
+                    // Rounds that are each answered in time never wake the timer.
+                    clock.remaining()?;
                 }
                 other => return Box::pin(self.resolve(other.as_str(), result)).await,
             }

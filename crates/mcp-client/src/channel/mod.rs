@@ -27,6 +27,8 @@ pub(crate) struct Channel {
     pub(crate) ending: Ending,
     /// What `initialize` agreed on.
     pub(crate) legacy: OnceLock<Revision>,
+    /// Set once the server is taken to be modern. A later `initialize` overrules it.
+    pub(crate) modern: OnceLock<()>,
     /// The requests in flight, oldest first.
     slots: Mutex<BTreeMap<u64, Slot>>,
     turns: Semaphore,
@@ -67,6 +69,7 @@ impl Channel {
             shared: shared.clone(),
             ending: Ending::default(),
             legacy: OnceLock::new(),
+            modern: OnceLock::new(),
             slots: Mutex::default(),
             turns: Semaphore::new(turns),
             outbox: Mutex::default(),

@@ -39,6 +39,9 @@ impl Channel {
                     self.shared.notice(unclaimed);
                 }
             }
+            Received::Request(_) if self.modern.get().is_some() && self.legacy.get().is_none() => {
+                tracing::warn!("ignored a request from a modern server, which may send none");
+            }
             Received::Request(request) => {
                 if let Some(unclaimed) = self.ask(request) {
                     let link = Link::Channel(self.clone());
@@ -57,7 +60,10 @@ impl Channel {
                 slot.answered = true;
                 slot.finish(outcome.map(Incoming::Result));
             }
-            None => tracing::debug!(?id, "ignored a response to no request in flight"),
+            None => tracing::debug!(
+                id = id.map(mcp_protocol::excerpt),
+                "ignored a response to no request in flight"
+            ),
         }
     }
 

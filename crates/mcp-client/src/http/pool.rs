@@ -172,7 +172,8 @@ impl Body {
                 if self.connection.is_none() {
                     return Ok(chunk);
                 }
-                whole.reserve(announced);
+                // The length is only the server's word.
+                whole.reserve(announced.min(32 << 20));
             }
             whole.extend_from_slice(&chunk);
         }

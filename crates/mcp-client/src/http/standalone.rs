@@ -121,7 +121,9 @@ impl Streamable {
             Received::Request(request) => {
                 server_request::answer(shared, Link::Http(self.clone()), request, None);
             }
-            Received::Response { id, .. } => tracing::debug!(?id, "ignored a stray response"),
+            Received::Response { id, .. } => {
+                tracing::debug!(id = id.map(mcp_protocol::excerpt), "ignored a stray response")
+            }
         }
     }
 }

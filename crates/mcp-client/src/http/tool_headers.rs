@@ -43,6 +43,7 @@ impl ToolHeaders {
                 Ok(headers) if headers.is_empty() => {}
                 Ok(headers) => drop(tools.insert(name, headers)),
                 Err(error) => {
+                    let (name, error) = (mcp_protocol::excerpt(name), mcp_protocol::excerpt(error));
                     tracing::warn!(tool = name, %error, "left out a tool");
                     return false;
                 }

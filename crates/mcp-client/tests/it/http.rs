@@ -190,3 +190,22 @@ async fn bad_settings_are_refused_without_showing_a_secret() {
         assert!(why.contains(cause) && !why.contains("secret"), "{why}");
     }
 }
+
+#[tokio::test]
+async fn a_body_and_an_event_are_read_like_a_line() {
+    let (client, server) =
+        Server::modern(builder().limits(Limits::default().with_json_depth(8))).await;
+    let (exact, deep) = (r#"{"n":9007199254740993,"new":0.6}"#, "[".repeat(9) + &"]".repeat(9));
+    for (kind, before) in [("application/json", ""), ("text/event-stream", "data: ")] {
+        for (value, expected) in [(exact, exact), (&deep, "`json_depth`"), ("{", "not JSON")] {
+            let call = spawn(client.call("t", ()).raw());
+            let request = server.post("tools/call").await;
+            let message =
+                format!(r#"{{"jsonrpc":"2.0","id":"{}","result":{value}}}"#, request.body["id"]);
+            let body = format!("\u{feff}\r\n{before}{message}\r\n\r\n");
+            request.reply(200, &[("content-type", kind)], &body).await;
+            let outcome = call.await.unwrap().map_or_else(|it| it.to_string(), |it| it.to_string());
+            assert!(outcome.contains(expected), "{outcome}");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 mod cache;
 mod calls;
 mod extension;
+mod extremes;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "http")]
