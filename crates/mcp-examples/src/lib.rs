@@ -23,6 +23,7 @@ pages! {
     conformance: "docs/conformance.md",
     contributing: "docs/contributing.md",
     deployment: "docs/deployment.md",
+    extensions: "docs/extensions.md",
     faults: "docs/faults.md",
     from_rmcp: "docs/from-rmcp.md",
     input_requests: "docs/input-requests.md",
@@ -31,6 +32,7 @@ pages! {
     server_authorization: "docs/server-authorization.md",
     servers: "docs/servers.md",
     skills: "docs/skills.md",
+    tasks: "docs/tasks.md",
     telemetry: "docs/telemetry.md",
     testing: "docs/testing.md",
 }

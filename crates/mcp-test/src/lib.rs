@@ -20,9 +20,3 @@ pub use self::test::Test;
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
-
-/// The manual's pages that need both a client and a server.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/extensions.md")]
-#[doc = include_str!("../../../docs/tasks.md")]
-mod manual {}
