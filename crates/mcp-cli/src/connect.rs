@@ -109,6 +109,9 @@ impl Server {
     fn transport(&self) -> Result<Transport> {
         match (&self.url, self.command.split_first()) {
             (Some(url), _) => Ok(url.into()),
+            (None, Some((program, _))) if web_url(&program.to_string_lossy()).is_ok() => {
+                Err(usage("the server's URL goes after `--url`; `--` is for a command"))
+            }
             (None, Some((program, args))) => {
                 let mut command = std::process::Command::new(program);
                 command.args(args);

@@ -11,6 +11,7 @@ mod show;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 
 /// Inspect, call and bridge MCP servers.
 #[derive(Parser)]
@@ -29,7 +30,7 @@ Exit codes: 1 the tool failed, 2 bad usage, 3 the connection failed, 4 the serve
 5 not authorized, 6 timed out, 7 a local failure, 130 interrupted.";
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_our_tip(error).exit());
     show::stderr::show_warnings();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     exit::report(runtime.map_err(Into::into).and_then(|runtime| {
@@ -38,4 +39,14 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     }))
+}
+
+/// For an unknown option clap advises `-- --name`, which here would be the server's command.
+fn with_our_tip(mut error: clap::Error) -> clap::Error {
+    if error.get(ContextKind::Suggested).is_some_and(|tip| tip.to_string().contains("as a value")) {
+        let tip =
+            "a tool's or prompt's argument is KEY=VALUE, and the server's command goes after `--`";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }

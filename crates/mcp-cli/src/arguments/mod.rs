@@ -14,6 +14,7 @@ use serde::Deserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::connect::web_url;
 use crate::exit::{until_signal, usage};
 
 pub(crate) type Object = BTreeMap<String, Box<RawValue>>;
@@ -62,6 +63,7 @@ impl Arguments {
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         _ if text.trim_start().starts_with('{') => Err("JSON goes after `--args`"),
+        _ if web_url(text).is_ok() => Err("the server's URL goes after `--url`"),
         Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.into())),
         _ => Err("write an argument as KEY=VALUE, and put `--` before the server's command"),
     }

@@ -16,6 +16,10 @@ async fn bad_usage_is_2() {
     let url = mock::always("{}").await;
     mcp(&["tools"]).await.fails(2, "name the server last");
     mcp(&["tools", "--url", "localhost:1"]).await.fails(2, "http://");
+    mcp(&["tools", "--", &url]).await.fails(2, "goes after `--url`");
+    mcp(&["call", "add", &url]).await.fails(2, "goes after `--url`");
+    mcp(&["call", "add", &format!("{url}?a=1")]).await.fails(2, "goes after `--url`");
+    local(&["call", "add", "--a", "1"]).await.fails(2, "argument is KEY=VALUE");
     local(&["tools", "--url", &url]).await.fails(2, "cannot be used with");
     local(&["tools", "--revision", "2020-01-01"]).await.fails(2, "--revision");
     local(&["tools", "--timeout", "soon"]).await.fails(2, "500ms");
