@@ -147,6 +147,12 @@ where
         let Self { guard, mut inner } = std::mem::replace(self, clone);
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
+            // Later layers and handlers see these headers, and may log them.
+            for (name, value) in &mut head.headers {
+                if name == http::header::AUTHORIZATION || name == "dpop" {
+                    value.set_sensitive(true);
+                }
+            }
             if let Some(response) = guard.serve_metadata(&head) {
                 return Ok(response.map(Out::from));
             }

@@ -118,3 +118,14 @@ async fn sealed_state_is_of_no_use_to_another_caller() {
     assert_eq!(call("bob", retry.clone()).await["error"]["code"], -32602);
     assert_eq!(call("alice", retry).await["result"]["content"][0]["text"], "false");
 }
+
+#[tokio::test]
+async fn a_request_that_is_logged_behind_the_layer_shows_no_token() {
+    let issuer = Issuer::start().await;
+    let show = async |request: axum::extract::Request| format!("{request:?}");
+    let router = Router::new().fallback(show).layer(issuer.layer().build().unwrap());
+    let token = issuer.token(json!({}));
+    let shown = post(&router, &token, &[("dpop", "a-proof")], "ping", json!({})).await.body;
+    assert!(shown.contains("authorization"), "{shown}");
+    assert!(!shown.contains(&token) && !shown.contains("a-proof"), "{shown}");
+}
