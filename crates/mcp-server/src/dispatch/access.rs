@@ -1,6 +1,7 @@
 //! Decides whether a caller may see an entry, and use it.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use mcp_types::{ErrorCode, ErrorObject};
@@ -37,21 +38,30 @@ pub(super) fn open<E: Listed>(
 /// Checks the caller's scopes, and attaches the entry's values to the call.
 pub(super) fn admit(cx: &Context, entry: &impl Listed) -> Result<()> {
     let access = entry.access();
-    let granted = cx.principal().map_or(&[][..], |principal| principal.scopes());
-    if cx.scope.origin.is_http() && !access.scopes.iter().all(|scope| granted.contains(scope)) {
-        cx.scope.live.lock().needed_scopes.clone_from(&access.scopes);
-        let message = format!(
-            "`{}` needs a token with the scopes: {}",
-            entry.entry().key(),
-            access.scopes.join(" ")
-        );
-        let data = json!({"requiredScopes": access.scopes});
-        return Err(Error::protocol(
-            ErrorObject::new(ErrorCode::INVALID_REQUEST, message).with_data(data),
-        ));
+    check_scopes(cx, format_args!("`{}`", entry.entry().key()), &access.scopes)?;
+    if !access.scopes.is_empty() {
+        cx.insert(EntryScopes(access.scopes.clone()));
     }
     access.attached.iter().for_each(|value| cx.scope.insert(Arc::clone(value)));
     cx.scope.core.admissions.iter().try_for_each(|check| check(cx, entry.entry()))
+}
+
+/// The scopes that the entry of this call requires.
+pub(super) struct EntryScopes(pub(super) Vec<String>);
+
+pub(super) fn check_scopes<S>(
+    cx: &Context<S>,
+    what: impl Display,
+    scopes: &[String],
+) -> Result<()> {
+    let granted = cx.principal().map_or(&[][..], |principal| principal.scopes());
+    if !cx.scope.origin.is_http() || scopes.iter().all(|scope| granted.contains(scope)) {
+        return Ok(());
+    }
+    cx.scope.live.lock().needed_scopes = scopes.to_vec();
+    let message = format!("{what} needs a token with the scopes: {}", scopes.join(" "));
+    let data = json!({"requiredScopes": scopes});
+    Err(Error::protocol(ErrorObject::new(ErrorCode::INVALID_REQUEST, message).with_data(data)))
 }
 
 pub(super) enum Resolved {

@@ -43,6 +43,21 @@ impl<S> Context<S> {
         Ok(matches!(resolved, Resolved::Fixed(_) | Resolved::Template(..)))
     }
 
+    /// The [scopes](crate::Tool::scopes) of the tool, resource or prompt that is being called. An
+    /// extension whose work outlives the call keeps them, for [`require_scopes`](Self::require_scopes).
+    pub fn entry_scopes(&self) -> Vec<String> {
+        self.get::<access::EntryScopes>().map(|scopes| scopes.0.clone()).unwrap_or_default()
+    }
+
+    /// Checks the caller as for an entry with these [scopes](crate::Tool::scopes).
+    ///
+    /// # Errors
+    /// If the caller lacks one. Return the error as it is, before sending anything else, so that
+    /// the client is told which scopes to ask for.
+    pub fn require_scopes(&self, scopes: &[String]) -> Result<()> {
+        access::check_scopes(self, "this request", scopes)
+    }
+
     /// The page of `entries` that follows `cursor`, with the size, cursors and cache hints of the
     /// server's own listings. An entry for which `show` gives `None` is left out.
     ///

@@ -28,9 +28,14 @@ pub(super) async fn grant<S>(cx: Context<S>, filter: SubscriptionFilter) -> Resu
         return Err(Error::invalid_params(message));
     }
     let (shelf, mut known) = (Shelf::of(&cx)?, Vec::new());
+    let mut scopes = BTreeSet::new();
     for id in ids {
-        known.extend(shelf.visit(&id, |_| {}).await?.map(|_| id));
+        if let Some(record) = shelf.visit(&id, |_| {}).await? {
+            scopes.extend(record.scopes);
+            known.push(id);
+        }
     }
+    cx.require_scopes(&Vec::from_iter(scopes))?;
     let grant = ListenGrant::new().acknowledge(FILTER_KEY, known.clone());
     let followed: Followed = known.into_iter().map(|id| (topic(&id), (id, None))).collect();
     let Some(first) = followed.keys().next() else { return Ok(grant) };

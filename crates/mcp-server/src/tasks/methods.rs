@@ -24,7 +24,14 @@ pub(super) async fn cancel<S>(cx: Context<S>, params: TaskParams) -> Result<Empt
 
 async fn visit<S>(cx: &Context<S>, id: &str, change: impl Fn(&mut Record)) -> Result<Task> {
     require_extension(cx)?;
-    let record = Shelf::of(cx)?.visit(id, change).await?;
+    let if_allowed = |record: &mut Record| {
+        if cx.require_scopes(&record.scopes).is_ok() {
+            change(record);
+        }
+    };
+    let record = Shelf::of(cx)?.visit(id, if_allowed).await?;
     let unknown = || Error::invalid_params("there is no such task; it may have expired");
-    record.map(|record| record.task).ok_or_else(unknown)
+    let record = record.ok_or_else(unknown)?;
+    cx.require_scopes(&record.scopes)?;
+    Ok(record.task)
 }

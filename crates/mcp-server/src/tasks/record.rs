@@ -17,6 +17,9 @@ pub(super) struct Record {
     version: u32,
     /// The id of the principal that started the task.
     pub(super) owner: Option<String>,
+    /// The scopes of its tool, which each later request needs too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) scopes: Vec<String>,
     /// In milliseconds since 1970.
     created: u64,
     /// How many times the task has asked questions.
@@ -41,12 +44,17 @@ impl End {
 }
 
 impl Record {
-    pub(super) fn new(id: &str, owner: Option<String>, poll_interval: Duration) -> Self {
+    pub(super) fn new(
+        id: &str,
+        owner: Option<String>,
+        scopes: Vec<String>,
+        poll_interval: Duration,
+    ) -> Self {
         let now = SystemTime::now();
         let mut task = Task::new(id, timestamp(now));
         task.poll_interval_ms = Some(millis(poll_interval));
         let (created, answers) = (millis(since_1970(now)).unsigned_abs(), InputResponses::new());
-        Self { version: VERSION, owner, created, round: 0, answers, task }
+        Self { version: VERSION, owner, scopes, created, round: 0, answers, task }
     }
 
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, StoreError> {

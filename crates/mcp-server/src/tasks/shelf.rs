@@ -49,9 +49,9 @@ impl Shelf {
         })
     }
 
-    pub(super) async fn create(&self, id: &str) -> Result<Task> {
+    pub(super) async fn create(&self, id: &str, scopes: Vec<String>) -> Result<Task> {
         let Tasks { store, capacity, ttl, lease, poll_interval, .. } = &*self.tasks;
-        let mut record = Record::new(id, self.caller.clone(), *poll_interval);
+        let mut record = Record::new(id, self.caller.clone(), scopes, *poll_interval);
         if self.in_time(store.create(id, record.encode(*ttl)?, *ttl, *lease, *capacity)).await? {
             return Ok(record.task);
         }

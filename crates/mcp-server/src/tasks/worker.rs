@@ -24,7 +24,7 @@ const SHUT_DOWN: &str = "the server shut down before the task ended; call again"
 pub(super) async fn start<S>(cx: &Context<S>, shelf: Shelf) -> Result<Task> {
     let (id, call, background) = (shelf::new_id()?, cx.continuation()?, cx.server().background());
     let changes = cx.notify().watch(&shelf::topic(&id))?;
-    let task = shelf.create(&id).await?;
+    let task = shelf.create(&id, cx.entry_scopes()).await?;
     let (sender, status) = watch::channel(None);
     call.context().insert(Running { id: id.clone(), status: sender });
     let work = async move {

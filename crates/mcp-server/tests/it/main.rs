@@ -8,4 +8,6 @@ mod http;
 mod lines;
 #[cfg(all(feature = "http", feature = "skills"))]
 mod skill_scopes;
+#[cfg(all(feature = "http", feature = "tasks"))]
+mod task_scopes;
 mod telemetry;
