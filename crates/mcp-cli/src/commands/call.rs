@@ -111,8 +111,8 @@ impl Call {
         if self.cancel {
             task.cancel().await?;
         } else if !self.status {
-            let result = task.on_status(move |task| follower.report(task)).result().await?;
-            return self.show(&to_raw_value(&result)?).await;
+            let result = task.on_status(move |task| follower.report(task)).raw_result().await?;
+            return self.show(&result).await;
         }
         let task = task.get().await?;
         match self.query.json {

@@ -16,7 +16,7 @@ pub(crate) fn playground() -> String {
     let places = [tests.parent().unwrap(), Path::new(MCP)].map(|it| it.with_file_name(&name));
     let found = places.iter().find(|path| path.exists());
     found
-        .expect("run `cargo test` with no `--test`, so that it builds the example")
+        .expect("these tests need the `playground` example, which `--test` does not build: run `cargo test -p mcp-cli`")
         .display()
         .to_string()
 }

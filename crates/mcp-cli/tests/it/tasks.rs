@@ -1,5 +1,6 @@
 //! Calls that become tasks.
 
+use crate::mock;
 use crate::run::{MCP, local, mcp, remote, start, start_local};
 
 #[tokio::test]
@@ -37,4 +38,22 @@ async fn a_detached_task_can_be_cancelled() {
 #[tokio::test]
 async fn detaching_from_a_plain_call_gives_its_result() {
     assert_eq!(local(&["call", "add", "a=1", "--detach"]).await.ok(), "1\n");
+}
+
+#[tokio::test]
+async fn a_tasks_result_keeps_its_big_numbers() {
+    const RESULT: &str =
+        r#"{"content":[],"structuredContent":{"n":123456789012345678901234567890}}"#;
+    let task = r#""taskId":"t","createdAt":"2030-01-01T00:00:00Z","lastUpdatedAt":"2030-01-01T00:00:00Z","ttlMs":null,"pollIntervalMs":1"#;
+    let url = mock::serve(move |request| {
+        let rest = match request.body().contains("tools/call") {
+            true => r#""resultType":"task","status":"working""#.to_owned(),
+            false => format!(r#""status":"completed","result":{RESULT}"#),
+        };
+        mock::result(&request, &format!("{{{task},{rest}}}"))
+    })
+    .await;
+    for way in ["x", "--attach=task1:t"] {
+        assert_eq!(mcp(&["call", way, "--json", "--url", &url]).await.ok().trim_end(), RESULT);
+    }
 }

@@ -61,7 +61,7 @@ pub(super) async fn resolve(call: Continuation, result: Box<RawValue>) -> Result
     }
     let remote = RemoteTask { call, id: task.task_id.clone(), on_status };
     let mut owner = CancelOnDrop(Some(remote.clone()));
-    let outcome = remote.follow(task).await;
+    let outcome = remote.follow(result).await;
     // A task that the client has given up on is cancelled. One that it cannot reach is left alone.
     let is_given_up = match &outcome {
         Err(Error::Extension(cause)) => cause.downcast_ref() != Some(&super::TaskError::Cancelled),
@@ -71,10 +71,10 @@ pub(super) async fn resolve(call: Continuation, result: Box<RawValue>) -> Result
         cancel(&remote).await;
     }
     owner.0 = None;
-    serde_json::value::to_raw_value(&outcome?).map_err(malformed)
+    outcome
 }
 
-fn read(result: &RawValue) -> Result<Task> {
+pub(super) fn read(result: &RawValue) -> Result<Task> {
     mcp_protocol::json::read(result.get()).map_err(malformed)
 }
 

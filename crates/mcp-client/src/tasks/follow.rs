@@ -8,11 +8,14 @@ use std::time::Duration;
 use mcp_types::tasks::{
     CancelTask, GetTask, Task, TaskParams, TaskStatus, UpdateTask, UpdateTaskParams,
 };
-use mcp_types::{CallToolResult, ErrorCode, JsonObject, Method};
+use mcp_types::{CallToolResult, ErrorCode};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::call::read;
 use super::{TaskError, Tasks, malformed};
-use crate::{Continuation, Error, Result};
+use crate::{Call, Continuation, Error, Result};
 
 /// The pause between polls if the server names none, and between tries during an outage.
 const USUAL_PAUSE: Duration = Duration::from_secs(1);
@@ -54,37 +57,50 @@ impl RemoteTask {
 
     /// Waits for the result, and answers the task's questions through the client's handlers.
     pub async fn result(&self) -> Result<CallToolResult> {
-        let result = self.follow(self.poll().await?).await?;
-        serde_json::from_value(result.into()).map_err(malformed)
+        mcp_protocol::json::read(self.raw_result().await?.get()).map_err(malformed)
     }
 
-    pub(super) async fn follow(&self, task: Task) -> Result<JsonObject> {
+    /// As [`result`](Self::result), as the JSON text that the server sent.
+    pub async fn raw_result(&self) -> Result<Box<RawValue>> {
+        self.follow(self.poll().await?).await
+    }
+
+    /// Tasks stay JSON text on the way, so that no number in the result is rounded.
+    pub(super) async fn follow(&self, task: Box<RawValue>) -> Result<Box<RawValue>> {
+        #[derive(Deserialize)]
+        struct Completed {
+            result: Box<RawValue>,
+        }
         let limit = self.settings()?.time_limit;
         let outcome = timeout(limit, self.until_ended(task)).await;
-        let task = outcome.map_err(|_| TaskError::TimeLimit(limit))??;
+        let (task, text) = outcome.map_err(|_| TaskError::TimeLimit(limit))??;
         match (task.status, task.result, task.error) {
-            (TaskStatus::Completed, Some(result), _) => Ok(result),
+            (TaskStatus::Completed, Some(_), _) => {
+                Ok(mcp_protocol::json::read::<Completed>(text.get()).map_err(malformed)?.result)
+            }
             (TaskStatus::Failed, _, Some(error)) => Err(error.into()),
             (TaskStatus::Cancelled, ..) => Err(TaskError::Cancelled.into()),
             (status, ..) => Err(malformed(format_args!("it is {status}, but does not say how"))),
         }
     }
 
-    async fn until_ended(&self, mut task: Task) -> Result<Task> {
+    async fn until_ended(&self, mut text: Box<RawValue>) -> Result<(Task, Box<RawValue>)> {
         let (mut reported, mut answered, mut rounds) = (None, HashSet::new(), 0);
         let limit = self.settings()?.input_rounds;
         // The result that announces a task need not carry its outcome.
-        if task.status.is_terminal() && task.result.is_none() && task.error.is_none() {
-            task = self.poll().await?;
+        let first = read(&text)?;
+        if first.status.is_terminal() && first.result.is_none() && first.error.is_none() {
+            text = self.poll().await?;
         }
         loop {
+            let task = read(&text)?;
             let state = Some((task.status.clone(), task.status_message.clone()));
             if let Some(report) = self.on_status.as_ref().filter(|_| state != reported) {
                 report(&task);
             }
             reported = state;
             if task.status.is_terminal() {
-                return Ok(task);
+                return Ok((task, text));
             }
             let asked = task.poll_interval_ms.and_then(|ms| u64::try_from(ms).ok());
             let pause = sleep(asked.map_or(USUAL_PAUSE, Duration::from_millis).max(LEAST_PAUSE));
@@ -98,22 +114,23 @@ impl RemoteTask {
             // Each answer is sent at once, so a person who stops halfway loses none.
             for (key, question) in questions {
                 let answer = [(key, self.call.answer(question).await?)];
-                self.insist::<UpdateTask>(UpdateTaskParams::new(&self.id, answer.into())).await?;
+                let params = UpdateTaskParams::new(&self.id, answer.into());
+                self.insist(|| self.call.request::<UpdateTask>(params.clone())).await?;
             }
             pause.await;
-            task = self.poll().await?;
+            text = self.poll().await?;
         }
     }
 
-    async fn poll(&self) -> Result<Task> {
-        self.insist::<GetTask>(TaskParams::new(&self.id)).await
+    async fn poll(&self) -> Result<Box<RawValue>> {
+        self.insist(|| self.call.request::<GetTask>(TaskParams::new(&self.id)).raw()).await
     }
 
     /// Sends a request that is safe to repeat, until it gets through or the outage is too long.
-    async fn insist<M: Method<Params: Clone>>(&self, params: M::Params) -> Result<M::Result> {
+    async fn insist<T>(&self, request: impl Fn() -> Call<T>) -> Result<T> {
         let (limit, start) = (self.settings()?.outage_limit, Instant::now());
         loop {
-            match self.call.request::<M>(params.clone()).await {
+            match request().await {
                 Err(error) if may_pass(&error) && start.elapsed() < limit => {
                     tracing::debug!(%error, "could not reach a task; trying again");
                 }
