@@ -47,6 +47,7 @@ const OPTIONS: &[(&str, &str)] = &[
     ("OAuth::client", "--client-id"),
     ("OAuth::ignore_issuer_root_slash", "--ignore-issuer-root-slash"),
     ("OAuth::login_timeout", "--timeout"),
+    ("RegisteredClient::issuer", "--issuer"),
 ];
 
 pub(crate) fn report(outcome: Result<()>) -> ExitCode {

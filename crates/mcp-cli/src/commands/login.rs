@@ -28,6 +28,9 @@ pub(crate) struct Login {
     /// The environment variable that holds that client's secret.
     #[arg(long, value_name = "VARIABLE", requires = "client_id")]
     client_secret_env: Option<String>,
+    /// The authorization server that knows that client. No other is sent its secret.
+    #[arg(long, value_name = "URL", requires = "client_id")]
+    issuer: Option<String>,
     /// Log in as that client itself, with no person and no browser.
     #[arg(long, requires = "client_secret_env")]
     client_credentials: bool,
@@ -71,6 +74,9 @@ impl Login {
         if let Some(variable) = &self.client_secret_env {
             let secret = secret(variable)?;
             client = client.map(|client| client.secret(secret));
+        }
+        if let Some(issuer) = &self.issuer {
+            client = client.map(|client| client.issuer(issuer));
         }
         let mut oauth = match client {
             Some(client) if self.client_credentials => OAuth::client_credentials(client),

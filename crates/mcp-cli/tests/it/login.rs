@@ -173,3 +173,17 @@ async fn a_given_token_takes_the_place_of_the_store() {
     scene.run(&["call", "x", "-H", "Authorization: Bearer wrong"]).await.fails(5, "401");
     assert_eq!(std::fs::read_to_string(&scene.file).unwrap(), "damaged");
 }
+
+#[tokio::test]
+async fn a_clients_secret_goes_only_to_the_issuer_that_is_named() {
+    let scene = Scene::new().await;
+    let login = async |issuer: &str| {
+        let client = ["--client-id", "job", "--client-secret-env", "TEST_SECRET"];
+        scene
+            .run(&[&["login", "--client-credentials", "--issuer", issuer], &client[..]].concat())
+            .await
+    };
+    login("https://login.example").await.fails(5, "`--issuer`");
+    assert!(scene.issuer.lock().unwrap().grants.is_empty());
+    login(scene.url.trim_end_matches("/mcp")).await.ok();
+}
