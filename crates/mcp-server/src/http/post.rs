@@ -7,7 +7,7 @@ use http::StatusCode;
 use http::request::Parts;
 use mcp_protocol::Revision;
 use mcp_protocol::jsonrpc::Malformed;
-use mcp_protocol::server::{Action, Call, Incoming, Request, decode};
+use mcp_protocol::server::{Action, Incoming, Request, decode};
 
 use super::endpoint::Settings;
 use super::respond::{self, Refusal, Response};
@@ -66,14 +66,14 @@ pub(super) fn post(
 
 fn modern(
     settings: &Settings,
-    mut head: Parts,
+    head: Parts,
     request: Box<Request>,
-    mut message: Bytes,
+    message: Bytes,
     may_stream: bool,
 ) -> Result<Exchange, Refusal> {
     let checked = mirror::check(&settings.core, &head.headers, &request);
     let Request { id, meta, action, .. } = *request;
-    let (revision, call): (_, Call) = match (checked, action) {
+    let (revision, call) = match (checked, action) {
         (Ok(revision), Action::Call(call)) => (revision, call),
         (checked, _) => {
             return Err(Refusal::of(
@@ -83,27 +83,9 @@ fn modern(
             ));
         }
     };
-    if matches!(call, Call::Listen(_)) {
-        detach(&mut head, &mut message);
-    }
     let mut origin = Origin::new(id, revision, meta, Channel::Retry, message);
     attach(&mut origin, head, may_stream);
     Ok(Exchange::call(Arc::clone(&settings.core), origin, call))
-}
-
-/// Copies a request out of its connection's read buffer, which it would otherwise keep allocated
-/// for as long as a listen lasts.
-fn detach(head: &mut Parts, message: &mut Bytes) {
-    *message = Bytes::copy_from_slice(message);
-    if let Ok(copy) = head.uri.to_string().parse() {
-        head.uri = copy;
-    }
-    for value in head.headers.values_mut() {
-        if let Ok(mut copy) = http::HeaderValue::from_bytes(value.as_bytes()) {
-            copy.set_sensitive(value.is_sensitive());
-            *value = copy;
-        }
-    }
 }
 
 /// Gives a call its HTTP request. A client that accepts no stream gets no progress and no log.

@@ -127,6 +127,9 @@ where
     });
     let mut connection = Box::pin(
         http1::Builder::new()
+            // The socket notices a client that has gone. hyper's own check reads into a new buffer
+            // for each request.
+            .half_close(true)
             .timer(TokioTimer::new())
             .header_read_timeout(limits.header_timeout)
             .serve_connection(TokioIo::new(Socket::new(stream, limits.write_timeout)), service),

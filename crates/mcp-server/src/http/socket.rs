@@ -1,4 +1,4 @@
-//! A TCP connection whose writes time out, so that a client that stops reading is let go.
+//! A TCP connection that fails when its client has gone, or has stopped reading.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -80,8 +80,13 @@ impl AsyncWrite for Socket {
         self.stream.is_write_vectored()
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(task)
+    fn poll_flush(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // TCP has nothing to flush. But hyper flushes whenever it is polled, so this is the place to
+        // watch for a disconnect, which has to stop a running call.
+        match self.stream.poll_peek(task, &mut ReadBuf::new(&mut [0]))? {
+            Poll::Ready(0) => Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into())),
+            _ => Poll::Ready(Ok(())),
+        }
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
