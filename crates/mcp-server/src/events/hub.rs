@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
@@ -25,7 +24,6 @@ type Topics = HashMap<Arc<str>, HashMap<u64, Arc<Mailbox>>>;
 
 pub(crate) struct Hub {
     bus: Option<Box<dyn EventBus>>,
-    hasher: RandomState,
     topics: [RwLock<Topics>; SHARDS],
     mailboxes: [Mutex<HashMap<u64, Arc<Mailbox>>>; SHARDS],
     next_id: AtomicU64,
@@ -39,7 +37,6 @@ impl Hub {
     pub(crate) fn new(bus: Option<Box<dyn EventBus>>, max_listeners: usize) -> Arc<Self> {
         let hub = Arc::new(Self {
             bus,
-            hasher: RandomState::new(),
             topics: Default::default(),
             mailboxes: Default::default(),
             next_id: AtomicU64::new(0),
@@ -150,7 +147,8 @@ impl Hub {
     }
 
     fn shard(&self, topic: &str) -> &RwLock<Topics> {
-        &self.topics[self.hasher.hash_one(topic) as usize % SHARDS]
+        // This only spreads the locks. The maps themselves resist chosen topics.
+        &self.topics[topic.bytes().rev().take(8).map(usize::from).sum::<usize>() % SHARDS]
     }
 
     fn forget(&self, topic: &str, id: u64) {

@@ -1,7 +1,6 @@
 //! Checks the headers that repeat parts of a modern request's body.
 
 use http::HeaderMap;
-use http::header::AsHeaderName;
 use mcp_protocol::server::{Action, Request};
 use mcp_protocol::{Revision, headers};
 use mcp_types::{ErrorCode, ErrorObject};
@@ -12,9 +11,10 @@ use crate::server::Core;
 /// may have read the other.
 const CONFLICT: &[u8] = b"\0";
 
-/// A header's value.
-pub(crate) fn only(all: &HeaderMap, name: impl AsHeaderName) -> Option<&[u8]> {
-    let mut values = all.get_all(name).into_iter();
+/// The value of the header with this lower-case name. A request has few headers, so comparing their
+/// names costs less than parsing and hashing this one.
+pub(crate) fn only<'a>(all: &'a HeaderMap, name: &str) -> Option<&'a [u8]> {
+    let mut values = all.iter().filter(|(other, _)| other.as_str() == name).map(|(_, value)| value);
     let first = values.next()?;
     Some(if values.all(|other| other == first) { first.as_bytes() } else { CONFLICT })
 }
@@ -31,7 +31,7 @@ pub(super) fn check(
     all: &HeaderMap,
     request: &Request,
 ) -> Result<Revision, ErrorObject> {
-    // One pass over a request's few headers costs less than hashing three names.
+    // As `only` does, for three names in one pass.
     let (mut sent_version, mut method, mut name) = (None, None, None);
     for (header, value) in all {
         let slot: &mut Option<&[u8]> = match header.as_str() {

@@ -18,6 +18,7 @@ mod serve;
 pub(crate) mod session;
 mod socket;
 mod stream;
+mod timer;
 
 pub use body::Body;
 pub use endpoint::Endpoint;

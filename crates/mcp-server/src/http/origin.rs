@@ -77,6 +77,9 @@ fn without_port(host: &str) -> &str {
 }
 
 fn is_local(name: &str) -> bool {
+    if matches!(name, "localhost" | "127.0.0.1") {
+        return true;
+    }
     let address = name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name);
     name.eq_ignore_ascii_case("localhost")
         || address.parse().is_ok_and(|address: IpAddr| address.is_loopback())

@@ -51,7 +51,8 @@ pub(super) fn post(
             return Err(unreadable(malformed, &message, &settings));
         }
         incoming => {
-            let post = async move { session::post(&settings, head, message, incoming).await };
+            let post =
+                async move { session::post(&settings, head, message, incoming, may_stream).await };
             return Ok(Answer::Later(Box::pin(post)));
         }
     };

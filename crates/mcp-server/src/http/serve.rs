@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -18,6 +18,7 @@ use tower_service::Service;
 
 use super::endpoint::{Endpoint, Settings};
 use super::socket::Socket;
+use super::timer::Timer;
 use crate::error::BoxError;
 
 /// The pause after a failed `accept`, which mostly means that the process is out of descriptors.
@@ -130,7 +131,7 @@ where
             // The socket notices a client that has gone. hyper's own check reads into a new buffer
             // for each request.
             .half_close(true)
-            .timer(TokioTimer::new())
+            .timer(Timer)
             .header_read_timeout(limits.header_timeout)
             .serve_connection(TokioIo::new(Socket::new(stream, limits.write_timeout)), service),
     );

@@ -19,7 +19,7 @@ use crate::events::Event;
 use crate::http::endpoint::Settings;
 use crate::http::post::{attach, unreadable};
 use crate::http::respond::{self, Refusal, Response};
-use crate::http::{media, stream};
+use crate::http::stream;
 use crate::input::rounds::answer_topic;
 use crate::legacy::{self, Peer, Update, Upkeep};
 
@@ -35,6 +35,7 @@ pub(in crate::http) async fn post(
     head: Parts,
     message: Bytes,
     incoming: Result<Incoming, Malformed>,
+    may_stream: bool,
 ) -> Result<Response, Refusal> {
     let incoming = match incoming {
         Ok(Incoming::Request(request)) if matches!(request.action, Action::Initialize(_)) => {
@@ -53,8 +54,7 @@ pub(in crate::http) async fn post(
         _ => None,
     };
     let (session, peer) = identify(settings, &head).await.map_err(|refusal| refusal.with_id(id))?;
-    let client =
-        Client { settings, session, may_stream: media::accepts(&head.headers, media::EVENTS) };
+    let client = Client { settings, session, may_stream };
     let (limits, revision) = (&settings.core.limits, peer.revision);
     let mut job = match incoming
         .is_err()

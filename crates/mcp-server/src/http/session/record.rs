@@ -27,7 +27,8 @@ impl Head {
     }
 
     pub(super) fn read(record: &[u8]) -> Result<Self, StoreError> {
-        let head = Self::deserialize(&mut serde_json::Deserializer::from_slice(record))
+        let text = str::from_utf8(record).map_err(StoreError::new)?;
+        let head = Self::deserialize(&mut serde_json::Deserializer::from_str(text))
             .map_err(StoreError::new)?;
         if head.version != VERSION {
             return Err(StoreError::new(format!(

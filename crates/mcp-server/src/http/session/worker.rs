@@ -26,7 +26,7 @@ pub(super) fn call_topic(session: &Session, id: &RequestId) -> String {
 
 /// Checks a request against the session's calls that run on this replica.
 pub(super) fn admit(session: &Session, id: &RequestId) -> Result<(), ErrorObject> {
-    match session.hub().listeners(&session.topic("calls", "")) {
+    match session.hub().listeners(&session.id) {
         0 => Ok(()),
         _ if session.hub().listeners(&call_topic(session, id)) > 0 => Err(legacy::id_in_use()),
         running if running >= session.limits().requests_in_flight => {
@@ -47,7 +47,8 @@ pub(super) async fn answer(
     let listener =
         session.hub().listen().map_err(|error| Refusal::unavailable(error).with_id(request))?;
     scopes.iter().for_each(|scope| listener.add(call_topic(&session, &scope.origin.id)));
-    listener.add(session.topic("calls", ""));
+    // Nothing is sent on this topic. Its listeners are how `admit` counts the running calls.
+    listener.add(Arc::clone(&session.id));
     listener.add(session.signals());
     let (respond, response) = oneshot::channel();
     let (stream, busy) = (EventId::of_call(request), session.settings.busy.subscribe());
