@@ -28,6 +28,7 @@ pages! {
     from_rmcp: "docs/from-rmcp.md",
     input_requests: "docs/input-requests.md",
     limits: "docs/limits.md",
+    performance: "docs/performance.md",
     revisions: "docs/revisions.md",
     server_authorization: "docs/server-authorization.md",
     servers: "docs/servers.md",
