@@ -24,6 +24,10 @@ use crate::error::BoxError;
 /// The pause after a failed `accept`, which mostly means that the process is out of descriptors.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
+/// Bounds a connection's read buffer, and so a request's head. With hyper's default of 408 KiB,
+/// bodies just over that size make glibc return memory and fault it in again, at twice the cost.
+const READ_BUFFER: usize = 128 << 10;
+
 /// An [`Endpoint`] inside tower layers, ready to be served.
 #[derive(Clone, Debug)]
 pub struct Layered<T> {
@@ -131,6 +135,7 @@ where
             // The socket notices a client that has gone. hyper's own check reads into a new buffer
             // for each request.
             .half_close(true)
+            .max_buf_size(READ_BUFFER)
             .timer(Timer)
             .header_read_timeout(limits.header_timeout)
             .serve_connection(TokioIo::new(Socket::new(stream, limits.write_timeout)), service),

@@ -67,6 +67,19 @@ async fn a_body_past_the_limit_is_refused_before_it_has_arrived() {
 }
 
 #[tokio::test]
+async fn a_head_past_128_kib_is_refused_and_a_shorter_one_is_served() {
+    let (address, _) = serve(&server()).await;
+    let padded = |size| {
+        let headers = format!("\r\nConnection: close\r\nPadding: {}\r\n", "x".repeat(size));
+        post(&modern(echo(1))).replacen("\r\n", &headers, 1)
+    };
+    let reply = rest(send(address, &padded(128 << 10)[..128 << 10]).await).await;
+    assert!(reply.starts_with("HTTP/1.1 431"), "{reply}");
+    let reply = rest(send(address, &padded(127 << 10)).await).await;
+    assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");
+}
+
+#[tokio::test]
 async fn a_client_that_stops_reading_gives_up_its_place_to_the_next() {
     let (address, _) =
         serve(&limited(|limits| limits.with_connections(1).with_write_timeout(SHORT))).await;
