@@ -50,11 +50,7 @@ pub(super) fn post(
         Err(malformed) if is_modern_header() => {
             return Err(unreadable(malformed, &message, &settings));
         }
-        incoming => {
-            let post =
-                async move { session::post(&settings, head, message, incoming, may_stream).await };
-            return Ok(Answer::Later(Box::pin(post)));
-        }
+        incoming => return session::post(settings, head, message, incoming, may_stream),
     };
     let mut job = Job::One(modern(&settings, head, request, message, may_stream)?);
     if job.ends_at_once() {

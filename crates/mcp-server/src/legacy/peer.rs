@@ -17,31 +17,27 @@ use crate::server::Core;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Peer {
     pub(crate) revision: Revision,
-    capabilities: ClientCapabilities,
-    info: Option<Implementation>,
+    // Boxed, since each request moves its peer many times.
+    capabilities: Box<ClientCapabilities>,
+    info: Option<Box<Implementation>>,
     pub(crate) log_level: LoggingLevel,
 }
 
 impl Peer {
     pub(crate) fn new(core: &Core, params: &InitializeRequestParams) -> Result<Self, ErrorObject> {
         let revision = core.legacy_revision(&params.protocol_version)?;
-        let mut capabilities = params.capabilities.clone();
+        let mut capabilities = Box::new(params.capabilities.clone());
         // A client cannot be asked for what its revision has no message for.
         capabilities.downgrade(revision);
         Ok(Self {
             capabilities,
-            info: Some(params.client_info.clone()),
+            info: Some(Box::new(params.client_info.clone())),
             ..Self::anonymous(revision)
         })
     }
 
     pub(crate) fn anonymous(revision: Revision) -> Self {
-        Self {
-            revision,
-            capabilities: ClientCapabilities::new(),
-            info: None,
-            log_level: LoggingLevel::Info,
-        }
+        Self { revision, capabilities: Box::default(), info: None, log_level: LoggingLevel::Info }
     }
 
     pub(crate) fn origin(
@@ -51,8 +47,8 @@ impl Peer {
         channel: Channel,
         message: Bytes,
     ) -> Origin {
-        meta.client_capabilities = Some(self.capabilities);
-        meta.client_info = self.info;
+        meta.client_capabilities = Some(*self.capabilities);
+        meta.client_info = self.info.map(|info| *info);
         meta.log_level = Some(self.log_level);
         Origin::new(id, self.revision, meta, channel, message)
     }

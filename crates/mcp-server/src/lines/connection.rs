@@ -295,7 +295,6 @@ impl Drop for Connection {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "it lives for one function call")]
 enum Era {
     Modern(Revision),
     Legacy(Arc<Session>, Peer),

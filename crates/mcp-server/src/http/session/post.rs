@@ -17,76 +17,53 @@ use crate::context::Channel;
 use crate::dispatch::{Batch, Exchange, Job, Step};
 use crate::events::Event;
 use crate::http::endpoint::Settings;
-use crate::http::post::{attach, unreadable};
+use crate::http::post::{Answer, attach, unreadable};
 use crate::http::respond::{self, Refusal, Response};
 use crate::http::stream;
 use crate::input::rounds::answer_topic;
 use crate::legacy::{self, Peer, Update, Upkeep};
 
 /// The client of one POST.
-struct Client<'a> {
-    settings: &'a Arc<Settings>,
+struct Client {
+    settings: Arc<Settings>,
     session: Option<Session>,
     may_stream: bool,
 }
 
-pub(in crate::http) async fn post(
-    settings: &Arc<Settings>,
+pub(in crate::http) fn post(
+    settings: Arc<Settings>,
     head: Parts,
     message: Bytes,
     incoming: Result<Incoming, Malformed>,
     may_stream: bool,
-) -> Result<Response, Refusal> {
-    let incoming = match incoming {
+) -> Result<Answer, Refusal> {
+    Ok(Answer::Later(match incoming {
         Ok(Incoming::Request(request)) if matches!(request.action, Action::Initialize(_)) => {
-            let id = request.id.clone();
-            return Box::pin(initialize(settings, head, request))
-                .await
-                .map_err(|refusal| refusal.with_id(Some(&id)));
+            Box::pin(async move {
+                let id = request.id.clone();
+                let response = initialize(&settings, head, request).await;
+                response.map_err(|refusal| refusal.with_id(Some(&id)))
+            })
         }
         Err(malformed) if settings.sessions.is_some() && !head.headers.contains_key(SESSION_ID) => {
-            return Err(unreadable(malformed, &message, settings));
+            return Err(unreadable(malformed, &message, &settings));
         }
-        incoming => incoming,
-    };
-    let id = match &incoming {
-        Ok(Incoming::Request(request)) => Some(&request.id),
-        _ => None,
-    };
-    let (session, peer) = identify(settings, &head).await.map_err(|refusal| refusal.with_id(id))?;
-    let client = Client { settings, session, may_stream };
-    let (limits, revision) = (&settings.core.limits, peer.revision);
-    let mut job = match incoming
-        .is_err()
-        .then(|| legacy::batch(&message, Some(revision), limits))
-        .flatten()
-    {
-        Some(parts) => {
-            let parts = parts.map_err(|error| Refusal::of(StatusCode::BAD_REQUEST, None, error))?;
-            match client.batch(parts, &peer, &head) {
-                batch if !batch.running.is_empty() => Job::Batch(batch),
-                batch => {
-                    return Ok(batch
-                        .refusals()
-                        .map_or_else(accepted, |all| respond::json(StatusCode::OK, all.into())));
-                }
-            }
-        }
-        None => match client.receive(incoming, message, peer, head) {
-            Ok(Some(exchange)) => Job::One(exchange),
-            Ok(None) => return Ok(accepted()),
-            // With an id it is the request that failed, and not the transport.
-            Err((id @ Some(_), error)) => return Err(Refusal::of(StatusCode::OK, id, error)),
-            Err((None, error)) => return Err(Refusal::of(StatusCode::BAD_REQUEST, None, error)),
-        },
-    };
-    if job.ends_at_once() {
-        return Ok(respond::done(&mut job));
-    }
-    match client.session {
-        Some(session) => Box::pin(worker::answer(session, job, revision, client.may_stream)).await,
-        None => Ok(Box::pin(stream::answer(job, limits, client.may_stream)).await),
-    }
+        // Every call pays for this future's size, so it holds only the wait for the session.
+        incoming => Box::pin(async move {
+            let id = match &incoming {
+                Ok(Incoming::Request(request)) => Some(&request.id),
+                _ => None,
+            };
+            let (session, peer) =
+                identify(&settings, &head).await.map_err(|refusal| refusal.with_id(id))?;
+            let client = Client { settings, session, may_stream };
+            let later = match client.serve(incoming, message, peer, head)? {
+                Answer::Now(response) => return Ok(response),
+                Answer::Later(later) => later,
+            };
+            later.await
+        }),
+    }))
 }
 
 fn accepted() -> Response {
@@ -114,7 +91,7 @@ async fn initialize(
     let Action::Initialize(params) = &request.action else { return Ok(accepted()) };
     let peer = Peer::new(&settings.core, params)
         .map_err(|error| Refusal::of(StatusCode::BAD_REQUEST, None, error))?;
-    let client = Client { settings, session: None, may_stream: false };
+    let client = Client { settings: Arc::clone(settings), session: None, may_stream: false };
     let mut job = Job::One(client.exchange(*request, Bytes::new(), peer.clone(), head.clone()));
     while !matches!(job.step().await, Step::Done | Step::Cancelled) {}
     let mut id = None;
@@ -148,7 +125,51 @@ fn withdraw_session_capabilities(result: &mut mcp_types::JsonObject) {
 
 type Refused = (Option<RequestId>, ErrorObject);
 
-impl Client<'_> {
+impl Client {
+    fn serve(
+        self,
+        incoming: Result<Incoming, Malformed>,
+        message: Bytes,
+        peer: Peer,
+        head: Parts,
+    ) -> Result<Answer, Refusal> {
+        let (limits, revision) = (&self.settings.core.limits, peer.revision);
+        let batch = incoming.is_err().then(|| legacy::batch(&message, Some(revision), limits));
+        let mut job = match batch.flatten() {
+            Some(parts) => {
+                let parts =
+                    parts.map_err(|error| Refusal::of(StatusCode::BAD_REQUEST, None, error))?;
+                let batch = self.batch(parts, &peer, &head);
+                if batch.running.is_empty() {
+                    let refused = |all: Vec<u8>| respond::json(StatusCode::OK, all.into());
+                    return Ok(Answer::Now(batch.refusals().map_or_else(accepted, refused)));
+                }
+                Job::Batch(batch)
+            }
+            None => match self.receive(incoming, message, peer, head) {
+                Ok(Some(exchange)) => Job::One(exchange),
+                Ok(None) => return Ok(Answer::Now(accepted())),
+                // With an id it is the request that failed, and not the transport.
+                Err((id @ Some(_), error)) => return Err(Refusal::of(StatusCode::OK, id, error)),
+                Err((None, error)) => {
+                    return Err(Refusal::of(StatusCode::BAD_REQUEST, None, error));
+                }
+            },
+        };
+        if job.ends_at_once() {
+            return Ok(Answer::Now(respond::done(&mut job)));
+        }
+        let Self { settings, session, may_stream } = self;
+        Ok(Answer::Later(match session {
+            Some(session) => Box::pin(worker::answer(session, job, revision, may_stream)),
+            None => {
+                Box::pin(
+                    async move { Ok(stream::answer(job, &settings.core.limits, may_stream).await) },
+                )
+            }
+        }))
+    }
+
     fn batch(&self, parts: Vec<Bytes>, peer: &Peer, head: &Parts) -> Batch {
         let (mut batch, mut ids) = (Batch::default(), std::collections::HashSet::new());
         for part in parts {
