@@ -23,6 +23,15 @@ pub(super) enum Answer {
     Later(BoxFuture<'static, Result<Response, Refusal>>),
 }
 
+impl Answer {
+    /// For a job that has to wait, and that no session keeps.
+    pub(super) fn sessionless(settings: Arc<Settings>, job: Job, may_stream: bool) -> Self {
+        Self::Later(Box::pin(async move {
+            Ok(stream::answer(job, &settings.core.limits, may_stream).await)
+        }))
+    }
+}
+
 pub(super) fn post(
     settings: Arc<Settings>,
     head: Parts,
@@ -56,9 +65,7 @@ pub(super) fn post(
     if job.ends_at_once() {
         return Ok(Answer::Now(respond::done(&mut job)));
     }
-    Ok(Answer::Later(Box::pin(async move {
-        Ok(stream::answer(job, &settings.core.limits, may_stream).await)
-    })))
+    Ok(Answer::sessionless(settings, job, may_stream))
 }
 
 fn modern(

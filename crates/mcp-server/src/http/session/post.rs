@@ -19,7 +19,6 @@ use crate::events::Event;
 use crate::http::endpoint::Settings;
 use crate::http::post::{Answer, attach, unreadable};
 use crate::http::respond::{self, Refusal, Response};
-use crate::http::stream;
 use crate::input::rounds::answer_topic;
 use crate::legacy::{self, Peer, Update, Upkeep};
 
@@ -160,14 +159,12 @@ impl Client {
             return Ok(Answer::Now(respond::done(&mut job)));
         }
         let Self { settings, session, may_stream } = self;
-        Ok(Answer::Later(match session {
-            Some(session) => Box::pin(worker::answer(session, job, revision, may_stream)),
-            None => {
-                Box::pin(
-                    async move { Ok(stream::answer(job, &settings.core.limits, may_stream).await) },
-                )
+        Ok(match session {
+            Some(session) => {
+                Answer::Later(Box::pin(worker::answer(session, job, revision, may_stream)))
             }
-        }))
+            None => Answer::sessionless(settings, job, may_stream),
+        })
     }
 
     fn batch(&self, parts: Vec<Bytes>, peer: &Peer, head: &Parts) -> Batch {
