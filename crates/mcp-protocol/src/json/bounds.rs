@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{MAX_DEPTH, end_of_string};
+use super::{MAX_DEPTH, strings};
 
 /// How deep a message may nest, and how much memory it may take as a tree of values.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +52,7 @@ pub fn tree_size(text: &[u8]) -> usize {
         size = size.saturating_add(match byte {
             b'"' => {
                 let start = at;
-                at = end_of_string(text, start);
+                at = strings::end(text, start);
                 (at - start).next_multiple_of(BLOCK) + BLOCK
             }
             b'[' | b'{' if outer.len() == MAX_DEPTH => return usize::MAX,
@@ -79,6 +79,17 @@ pub fn tree_size(text: &[u8]) -> usize {
     size
 }
 
+/// At least the [`tree_size`] of a JSON text that nests within [`MAX_DEPTH`], and far quicker to
+/// find. It takes punctuation in strings for structure, so it may be many times as much.
+pub fn rough_tree_size(text: &[u8]) -> usize {
+    /// What a member adds, on average, where that is most: just as an object's first node splits.
+    const MEMBER: usize = (2 * NODE + NODE / 6).div_ceil(NODE_ENTRIES);
+    let sizes = [(b'{', NODE), (b'[', 4 * VALUE + BLOCK), (b',', MEMBER), (b'"', BLOCK)];
+    sizes.into_iter().fold(VALUE + text.len(), |size, (byte, each)| {
+        size.saturating_add(memchr::memchr_iter(byte, text).count().saturating_mul(each))
+    })
+}
+
 /// What one more member adds to an array or object that has `count`.
 fn growth(count: usize, is_object: bool) -> usize {
     match (is_object, count) {
@@ -98,7 +109,30 @@ fn growth(count: usize, is_object: bool) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+    use crate::json::samples;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_rough_size_is_never_the_smaller(text in samples::json()) {
+            prop_assert!(rough_tree_size(text.as_bytes()) >= tree_size(text.as_bytes()));
+        }
+    }
+
+    #[test]
+    fn the_rough_size_covers_the_growth_of_any_array_or_object() {
+        for count in (0..300).chain([2048, 4096, 5000]) {
+            let (items, members) = ("0,".repeat(count), r#""":0,"#.repeat(count));
+            for text in [format!("[{items}0]"), format!(r#"{{{members}"":0}}"#)] {
+                assert!(rough_tree_size(text.as_bytes()) >= tree_size(text.as_bytes()), "{count}");
+            }
+        }
+    }
 
     #[test]
     fn a_long_string_takes_about_its_length_whatever_is_in_it() {

@@ -1,7 +1,10 @@
 //! Reads and writes the JSON of a message.
 
 mod bounds;
+mod members;
 mod reader;
+#[cfg(test)]
+mod samples;
 mod strings;
 mod surrogates;
 mod writer;
@@ -11,9 +14,11 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
-pub use self::bounds::{Bounds, tree_size};
+pub use self::bounds::{Bounds, rough_tree_size, tree_size};
+pub(crate) use self::members::each_member;
 pub(crate) use self::reader::skim;
 pub use self::surrogates::mend;
+pub(crate) use self::writer::write_verbatim;
 
 /// How the keys start that serde_json keeps for itself.
 const PRIVATE_KEY: &str = "$serde_json::";
@@ -82,23 +87,11 @@ pub(crate) fn is_deeper_than(text: &[u8], limit: usize) -> bool {
             b'[' | b'{' if depth == limit => return true,
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
-            b'"' => at = end_of_string(text, at),
+            b'"' => at = strings::end(text, at),
             _ => {}
         }
     }
     false
-}
-
-fn end_of_string(text: &[u8], mut at: usize) -> usize {
-    while let Some(found) = memchr::memchr(b'"', &text[at..]) {
-        let backslashes =
-            text[at..at + found].iter().rev().take_while(|byte| **byte == b'\\').count();
-        at += found + 1;
-        if backslashes % 2 == 0 {
-            return at;
-        }
-    }
-    text.len()
 }
 
 #[cfg(test)]

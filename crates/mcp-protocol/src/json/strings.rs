@@ -136,6 +136,34 @@ pub(super) fn read<'t, 's>(
     simdutf8::basic::from_utf8(scratch).ok().map(Unquoted::Unescaped)
 }
 
+/// The place after the closing quote of the string whose opening quote is before `at`, or the end
+/// of the text.
+#[inline]
+pub(super) fn end(text: &[u8], mut at: usize) -> usize {
+    let start = at;
+    while let Some(word) = text[at..].first_chunk().filter(|_| at - start < BLOCK) {
+        match first_special(*word) {
+            8 => at += 8,
+            plain if word[plain] == b'"' => return at + plain + 1,
+            _ => break,
+        }
+    }
+    end_of_long(text, at)
+}
+
+#[inline(never)]
+fn end_of_long(text: &[u8], mut at: usize) -> usize {
+    while let Some(found) = memchr::memchr(b'"', &text[at..]) {
+        let backslashes =
+            text[at..at + found].iter().rev().take_while(|byte| **byte == b'\\').count();
+        at += found + 1;
+        if backslashes % 2 == 0 {
+            return at;
+        }
+    }
+    text.len()
+}
+
 fn is_special(byte: u8) -> bool {
     (byte < b' ') | (byte == b'"') | (byte == b'\\')
 }

@@ -32,6 +32,16 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// Appends a JSON text without its line breaks, which can only be white space.
+pub(crate) fn write_verbatim(out: &mut Vec<u8>, json: &str) {
+    let mut rest = json.as_bytes();
+    while let Some(end) = memchr::memchr2(b'\n', b'\r', rest) {
+        out.extend_from_slice(&rest[..end]);
+        rest = &rest[end + 1..];
+    }
+    out.extend_from_slice(rest);
+}
+
 macro_rules! by_serde_json {
     ($($method:ident($type:ty))*) => {$(
         fn $method(self, value: $type) -> Result<()> {
@@ -61,12 +71,7 @@ impl<'w, 'a> ser::Serializer for &'w mut Writer<'a> {
 
     fn serialize_str(self, text: &str) -> Result<()> {
         if std::mem::take(&mut self.verbatim) {
-            // In valid JSON a bare line break can only be white space.
-            let mut start = 0;
-            for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
-                self.out.extend_from_slice(&text.as_bytes()[start..end]);
-                start = end + 1;
-            }
+            write_verbatim(self.out, text);
         } else {
             self.string(text);
         }

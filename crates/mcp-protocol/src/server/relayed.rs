@@ -1,6 +1,5 @@
 //! Another server's result, which a proxy passes on without building a tree of it.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -9,14 +8,15 @@ use mcp_types::{
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, ReadResourceResult,
     SERVER_INFO_META_KEY,
 };
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Call, Reply};
+use crate::Revision;
 use crate::downgrade::Downgrade;
-use crate::{Revision, json};
+use crate::json::{self, each_member};
 
 /// A result as another server wrote it. Numbers keep their digits, and keys their order.
 ///
@@ -107,7 +107,7 @@ impl Relayed {
         let adapted = match self.kind.adapt {
             Some(adapt) if revision < self.from && !is_plain_tool_result(text, revision) => {
                 let ([before, after], mut adapted) = (adapt(text, revision)?, Vec::new());
-                write_changes(&mut adapted, &self.result, &before, &after)?;
+                write_changes(&mut adapted, text, &before, &after)?;
                 Some(String::from_utf8(adapted).map_err(serde::de::Error::custom)?)
             }
             _ => None,
@@ -118,7 +118,7 @@ impl Relayed {
         each_member(adapted.as_deref().unwrap_or(text), |key, value| {
             match MODERN_MEMBERS.iter().position(|(name, _)| *name == key) {
                 _ if key == "_meta" => meta = Some(value),
-                Some(_) if !revision.is_modern() || value.get() == "null" => {}
+                Some(_) if !revision.is_modern() || value == "null" => {}
                 modern => {
                     modern.inspect(|at| lacks[*at] = false);
                     write_member(out, key, value)?;
@@ -190,15 +190,15 @@ fn is_plain_tool_result(text: &str, revision: Revision) -> bool {
 /// Writes `after`, with the text of `raw` for each part that is as it was in `before`.
 fn write_changes(
     out: &mut Vec<u8>,
-    raw: &RawValue,
+    raw: &str,
     before: &Value,
     after: &Value,
 ) -> serde_json::Result<()> {
     match (before, after) {
-        _ if before == after => json::write(out, raw)?,
+        _ if before == after => json::write_verbatim(out, raw),
         (Value::Object(before), Value::Object(after)) => {
             let mut old = HashMap::new();
-            each_member(raw.get(), |key, value| Ok(_ = old.insert(key.to_owned(), value)))?;
+            each_member(raw, |key, value| Ok(_ = old.insert(key.to_owned(), value)))?;
             out.push(b'{');
             for (key, value) in after {
                 write_key(out, key)?;
@@ -210,12 +210,12 @@ fn write_changes(
             out.push(b'}');
         }
         (Value::Array(before), Value::Array(after)) => {
-            let old: Vec<&RawValue> = json::read(raw.get()).unwrap_or_default();
+            let old: Vec<&RawValue> = json::read(raw).unwrap_or_default();
             out.push(b'[');
             for (at, value) in after.iter().enumerate() {
                 out.extend((at > 0).then_some(b','));
                 match old.get(at).zip(before.get(at)) {
-                    Some((raw, before)) => write_changes(out, raw, before, value)?,
+                    Some((raw, before)) => write_changes(out, raw.get(), before, value)?,
                     None => json::write(out, value)?,
                 }
             }
@@ -237,14 +237,14 @@ fn write_changes(
 /// The other server's `_meta`, with this server's name in place of its own.
 fn write_meta(
     out: &mut Vec<u8>,
-    meta: Option<&RawValue>,
+    meta: Option<&str>,
     stamp: Option<&[u8]>,
 ) -> serde_json::Result<()> {
     let start = out.len();
     write_key(out, "_meta")?;
     out.extend_from_slice(stamp.and_then(|stamp| stamp.strip_suffix(b"}")).unwrap_or(b"{"));
-    if let Some(meta) = meta.filter(|meta| meta.get().starts_with('{')) {
-        each_member(meta.get(), |key, value| match key {
+    if let Some(meta) = meta.filter(|meta| meta.starts_with('{')) {
+        each_member(meta, |key, value| match key {
             SERVER_INFO_META_KEY => Ok(()),
             _ => write_member(out, key, value),
         })?;
@@ -266,31 +266,6 @@ fn write_key(out: &mut Vec<u8>, key: &str) -> serde_json::Result<()> {
     Ok(())
 }
 
-fn write_member(out: &mut Vec<u8>, key: &str, value: &RawValue) -> serde_json::Result<()> {
-    write_key(out, key)?;
-    json::write(out, value)
-}
-
-fn each_member<'a>(
-    object: &'a str,
-    visit: impl FnMut(&str, &'a RawValue) -> serde_json::Result<()>,
-) -> serde_json::Result<()> {
-    #[derive(Deserialize)]
-    struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-    struct Members<F>(F);
-    impl<'a, F: FnMut(&str, &'a RawValue) -> serde_json::Result<()>> Visitor<'a> for Members<F> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<(), A::Error> {
-            while let Some((Key(key), value)) = members.next_entry()? {
-                (self.0)(&key, value).map_err(serde::de::Error::custom)?;
-            }
-            Ok(())
-        }
-    }
-    serde_json::Deserializer::from_str(object).deserialize_map(Members(visit))
+fn write_member(out: &mut Vec<u8>, key: &str, value: &str) -> serde_json::Result<()> {
+    write_key(out, key).map(|()| json::write_verbatim(out, value))
 }

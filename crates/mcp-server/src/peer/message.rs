@@ -20,6 +20,9 @@ const DECODED_FIRST: usize = 128 << 10;
 /// A message of up to this length can wait for its turn uncounted.
 const TINY: usize = 512;
 
+/// Up to this size a tree is counted by a rough estimate, which may be too high by as much.
+const ROUGH: usize = 8 << 10;
+
 pub(crate) struct Message {
     pub(crate) content: Content,
     pub(crate) bytes: Bytes,
@@ -37,7 +40,11 @@ pub(crate) enum Content {
 
 /// What a message takes, as bytes and as a tree.
 pub(super) fn weight(message: &[u8]) -> usize {
-    json::tree_size(message).saturating_add(message.len())
+    let rough = (message.len() < ROUGH).then(|| json::rough_tree_size(message));
+    rough
+        .filter(|size| *size <= ROUGH)
+        .unwrap_or_else(|| json::tree_size(message))
+        .saturating_add(message.len())
 }
 
 impl Message {
