@@ -1,6 +1,7 @@
 //! Writes a client's requests. Params are serialized once, and what the client says of itself
 //! in `_meta` is serialized once for all requests; a request is these pieces joined.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use mcp_types::{
@@ -21,7 +22,11 @@ const REQUEST_STATE: &str = "requestState";
 
 /// What every modern request says of its client. The default says nothing, as on legacy revisions.
 #[derive(Clone, Debug, Default)]
-pub struct Stamp(Vec<u8>);
+pub struct Stamp {
+    members: Vec<u8>,
+    /// Where the capabilities' value starts. It comes last.
+    capabilities: usize,
+}
 
 impl Stamp {
     /// The stamp for `revision`.
@@ -34,12 +39,27 @@ impl Stamp {
         if revision.is_modern() {
             write_member(&mut members, PROTOCOL_VERSION_META_KEY, &revision)?;
             write_member(&mut members, CLIENT_INFO_META_KEY, info)?;
-            let mut capabilities = capabilities.clone();
-            // Only a legacy session can be told that the roots changed.
-            capabilities.roots.iter_mut().for_each(|roots| roots.list_changed = None);
-            write_member(&mut members, CLIENT_CAPABILITIES_META_KEY, &capabilities)?;
+            json::write(&mut members, CLIENT_CAPABILITIES_META_KEY)?;
+            members.push(b':');
         }
-        Ok(Self(members))
+        Self { capabilities: members.len(), members }.with_capabilities(capabilities)
+    }
+
+    /// The stamp of the same client and revision, for a request with other capabilities.
+    pub fn with_capabilities(&self, capabilities: &ClientCapabilities) -> Result<Self> {
+        if self.members.is_empty() {
+            return Ok(Self::default());
+        }
+        let mut members = Vec::with_capacity(self.members.len() + 64);
+        members.extend_from_slice(&self.members[..self.capabilities]);
+        // Only a legacy session can be told that the roots changed.
+        let mut capabilities = Cow::Borrowed(capabilities);
+        if capabilities.roots.as_ref().is_some_and(|roots| roots.list_changed.is_some()) {
+            capabilities.to_mut().roots.iter_mut().for_each(|roots| roots.list_changed = None);
+        }
+        json::write(&mut members, &capabilities)?;
+        members.push(b',');
+        Ok(Self { members, capabilities: self.capabilities })
     }
 }
 
@@ -167,7 +187,8 @@ impl Params {
 
     /// The whole request, on one line.
     pub fn write_request(&self, id: u64, method: &str, stamp: &Stamp) -> Result<Vec<u8>> {
-        let size = 128 + method.len() + self.members.len() + self.round.len() + stamp.0.len();
+        let stamp = &stamp.members;
+        let size = 192 + method.len() + self.members.len() + self.round.len() + stamp.len();
         let mut out = Vec::with_capacity(size);
         out.extend_from_slice(b"{\"jsonrpc\":\"2.0\",\"id\":");
         json::write(&mut out, &id)?;
@@ -176,14 +197,19 @@ impl Params {
         out.extend_from_slice(b",\"params\":{");
         out.extend_from_slice(&self.members);
         out.extend_from_slice(&self.round);
-        if !stamp.0.is_empty() || !self.meta.is_empty() || self.progress {
+        if !stamp.is_empty() || !self.meta.is_empty() || self.progress {
             out.extend_from_slice(b"\"_meta\":{");
-            out.extend_from_slice(&stamp.0);
+            out.extend_from_slice(stamp);
             if self.progress {
                 write_member(&mut out, PROGRESS_TOKEN_META_KEY, &id)?;
             }
-            if let Some(level) = self.log_level.as_ref().filter(|_| !stamp.0.is_empty()) {
-                write_member(&mut out, LOG_LEVEL_META_KEY, level)?;
+            if let Some(level) = self.log_level.as_ref().filter(|_| !stamp.is_empty()) {
+                // The escaper would make room for six times this key, which needs no escape.
+                for piece in ["\"", LOG_LEVEL_META_KEY, "\":"] {
+                    out.extend_from_slice(piece.as_bytes());
+                }
+                json::write(&mut out, level)?;
+                out.push(b',');
             }
             for (key, value) in &self.meta {
                 write_member(&mut out, key, value)?;
@@ -213,4 +239,36 @@ fn write_member(out: &mut Vec<u8>, key: &str, value: &(impl Serialize + ?Sized))
 fn close_object(out: &mut Vec<u8>) {
     out.pop_if(|last| *last == b',');
     out.push(b'}');
+}
+
+#[cfg(test)]
+mod tests {
+    use mcp_types::RootsCapability;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn other_capabilities_replace_those_of_a_modern_stamp_and_add_none_to_a_legacy_one() {
+        let none = ClientCapabilities::new();
+        let roots = none.clone().with_roots(RootsCapability::new().with_list_changed(true));
+        let mut params = Params::default();
+        params.set_log_level(LoggingLevel::Info);
+        let meta = |revision, first, second| {
+            let stamp = Stamp::new(revision, &Implementation::new("a", "1"), first).unwrap();
+            let request = params.write_request(1, "m", &stamp.with_capabilities(second).unwrap());
+            serde_json::from_slice::<Value>(&request.unwrap()).unwrap()["params"]["_meta"].take()
+        };
+        let declaring = |capabilities| {
+            json!({
+                PROTOCOL_VERSION_META_KEY: Revision::LATEST,
+                CLIENT_INFO_META_KEY: {"name": "a", "version": "1"},
+                CLIENT_CAPABILITIES_META_KEY: capabilities,
+                LOG_LEVEL_META_KEY: "info",
+            })
+        };
+        assert_eq!(meta(Revision::LATEST, &none, &roots), declaring(json!({"roots": {}})));
+        assert_eq!(meta(Revision::LATEST, &roots, &none), declaring(json!({})));
+        assert_eq!(meta(Revision::LATEST_LEGACY, &none, &roots), Value::Null);
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use mcp_protocol::result_type;
-use mcp_protocol::stamp::{Params, Stamp};
+use mcp_protocol::stamp::Params;
 use mcp_types::ErrorCode;
 use mcp_types::notification::{LoggingMessage, Progress};
 use serde_json::value::RawValue;
@@ -65,10 +65,10 @@ impl Plan {
         super::span::record_request(exchange.id, revision);
         let body = match &self.options.capabilities {
             None => self.params.write_request(exchange.id, method, &agreement.stamp),
-            Some(capabilities) => {
-                Stamp::new(revision, &pipeline.connection.offer.info, capabilities)
-                    .and_then(|stamp| self.params.write_request(exchange.id, method, &stamp))
-            }
+            Some(capabilities) => agreement
+                .stamp
+                .with_capabilities(capabilities)
+                .and_then(|stamp| self.params.write_request(exchange.id, method, &stamp)),
         };
         let body = pipeline.connection.codec().sendable(body, "a request")?;
         let interest = Interest {
