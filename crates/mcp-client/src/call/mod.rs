@@ -261,19 +261,31 @@ impl<T> Call<T> {
     /// Sends the request once, and leaves input rounds and extensions' results to the caller.
     ///
     /// A legacy server has no rounds: its requests still go to the handlers.
-    pub async fn one_round(mut self) -> Result<Round<T>> {
-        let plan = match self.state {
-            Stage::Planned(plan) if plan.entries.is_none() => plan,
-            _ => return (&mut self).await.map(Round::Complete),
-        };
-        let result = plan.start(Follow::Nothing).await?;
-        let unreadable = |error| Error::unreadable(&self.method, error);
-        match result_type::of(&result).map_err(unreadable)? {
-            ResultType::Complete => (self.decode)(&self.method, result).map(Round::Complete),
-            ResultType::InputRequired => {
-                json::read(result.get()).map(Round::InputRequired).map_err(unreadable)
+    pub fn one_round(self) -> impl Future<Output = Result<Round<T>>> {
+        // The plan is large, so it is kept out of the future, which its caller's would grow by.
+        let Self { method, state, decode } = self;
+        let (follow, running) = match state {
+            Stage::Planned(plan) => {
+                let follow = plan.entries.map_or(Follow::Nothing, |_| Follow::Everything);
+                (follow, plan.start(follow))
             }
-            other => Ok(Round::Other { result_type: other.as_str().to_owned(), result }),
+            Stage::Running(running) => (Follow::Everything, running),
+            Stage::Failed(error) => (Follow::Everything, Box::pin(async { Err(error) }) as _),
+        };
+        async move {
+            let result = running.await?;
+            let unreadable = |error| Error::unreadable(&method, error);
+            let kind = match follow {
+                Follow::Nothing => result_type::of(&result).map_err(unreadable)?,
+                Follow::Everything => ResultType::Complete,
+            };
+            match kind {
+                ResultType::Complete => decode(&method, result).map(Round::Complete),
+                ResultType::InputRequired => {
+                    json::read(result.get()).map(Round::InputRequired).map_err(unreadable)
+                }
+                other => Ok(Round::Other { result_type: other.as_str().to_owned(), result }),
+            }
         }
     }
 

@@ -90,6 +90,9 @@ impl Plan {
             #[cfg(feature = "opentelemetry")]
             measure.into_iter().for_each(|measure| measure.end(&result));
             let result = result.inspect_err(|error| self.note_failure(error))?;
+            if follow == Follow::Nothing && key.is_none() {
+                return Ok(result);
+            }
             match result_type::of(&result).map_err(|it| Error::unreadable(&self.method, it))? {
                 ResultType::Complete => {
                     if let Some((key, generation)) = key {

@@ -115,7 +115,7 @@ impl Client {
 
     /// Where the connection stands now.
     pub fn state(&self) -> ConnectionState {
-        self.watch_state().borrow().clone()
+        self.connection().state()
     }
 
     /// Follows the connection's state. It does not keep the client alive. Do not hold a `borrow`

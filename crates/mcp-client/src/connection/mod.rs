@@ -83,6 +83,10 @@ impl Connection {
         self.traffic.machine().is_closed()
     }
 
+    pub(crate) fn state(&self) -> ConnectionState {
+        self.traffic.state.borrow().clone()
+    }
+
     pub(crate) fn watch_state(&self) -> watch::Receiver<ConnectionState> {
         self.traffic.state.subscribe()
     }
