@@ -165,7 +165,8 @@ impl<S> Context<S> {
     where
         T: Serialize + DeserializeOwned,
     {
-        if let Some(kept) = self.scope.with_ledger(|ledger| ledger.steps.get(key).cloned()) {
+        let kept = self.scope.live.lock().ledger.as_ref().and_then(|it| it.steps.get(key).cloned());
+        if let Some(kept) = kept {
             return Ok(T::deserialize(kept)?);
         }
         let result = step.await?;

@@ -52,7 +52,7 @@ pub(crate) struct Live {
     /// The call has become a stream, and its peer is yet to learn of that.
     pub(crate) begins_to_last: bool,
     /// The call's part of the `memory` limit, once it is counted.
-    pub(crate) share: Option<Box<Share>>,
+    pub(crate) share: Option<Share>,
 }
 
 /// Which part of one logical call is running. See [`Request::stage`](crate::middleware::Request::stage).
@@ -121,7 +121,7 @@ impl Scope {
 
     /// Changes the call's part of the `memory` limit.
     pub(crate) fn with_share<T>(&self, change: impl FnOnce(&mut Share) -> T) -> T {
-        let open = || Box::new(self.ambient().memory.open(self.origin.carrier.caller()));
+        let open = || self.ambient().memory.open(self.origin.carrier.caller());
         change(self.live.lock().share.get_or_insert_with(open))
     }
 

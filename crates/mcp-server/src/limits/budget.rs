@@ -1,6 +1,6 @@
 //! Shares a limit out among callers, so that no one of them can use it up.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::Principal;
 use crate::runtime::sync::Mutex;
 
 /// Whom a share is counted against.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Caller {
     Principal(Box<str>),
     Address(IpAddr),
@@ -83,7 +83,7 @@ struct Accounts {
     small: usize,
     /// Changed only under the lock.
     used: AtomicUsize,
-    held: Mutex<HashMap<Caller, usize>>,
+    held: Mutex<BTreeMap<Caller, usize>>,
 }
 
 impl Budget {

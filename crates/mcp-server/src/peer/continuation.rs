@@ -69,7 +69,7 @@ impl<S> Context<S> {
         let cx = self.beside(origin);
         let (live, mut copy) = (self.scope.live.lock(), cx.scope.live.lock());
         (copy.attached, copy.ledger) = (live.attached.clone(), live.ledger.clone());
-        copy.share = Some(Box::new(share));
+        copy.share = Some(share);
         drop(copy);
         cx.scope.with_ledger(|ledger| ledger.pending.clear());
         Ok(Continuation { cx, has_ended: false })

@@ -1,6 +1,6 @@
 //! Chooses between a whole response and a stream, for a job that has an HTTP request of its own.
 
-use std::sync::Arc;
+use std::future::poll_fn;
 
 use bytes::Bytes;
 use tokio::sync::mpsc;
@@ -19,27 +19,36 @@ pub(crate) enum Delivered {
 
 impl Job {
     /// Waits until it is known whether the response needs a stream.
-    pub(crate) async fn deliver(mut self, is_mute: bool) -> Delivered {
+    pub(crate) async fn deliver(mut self: Box<Self>, is_mute: bool) -> Delivered {
         if let Life::Session(..) = self.peer.life {
-            return session::deliver(self, is_mute).await;
+            return Box::pin(session::deliver(*self, is_mute)).await;
         }
         let first = self.first_step(is_mute).await;
         if let Some(Step::Done | Step::Cancelled) = first {
-            return Delivered::Whole(Box::new(self));
+            return Delivered::Whole(self);
         }
         let opening = first.is_none().then(|| Piece::new(None, Bytes::new()));
         let (outlet, pieces) = Outlet::own(&self.peer.host, opening);
-        pump_from(self, outlet, first);
+        pump_from(*self, outlet, first);
         Delivered::Stream(pieces)
     }
 
     /// A job that stays silent for long gets `None`, and should then have a stream, whose
     /// keep-alive comments hold its connection open.
     pub(super) async fn first_step(&mut self, is_mute: bool) -> Option<Step> {
-        let host = Arc::clone(&self.peer.host);
-        match is_mute {
-            true => Some(self.step().await),
-            false => host.runtime().timeout(host.limits().keep_alive, self.step()).await,
-        }
+        let mut silence = None;
+        // With `select!`, a task that has used up its turn would yield before it polls the step.
+        // See `ends_at_once`.
+        poll_fn(|task| {
+            let step = self.poll_step(task).map(Some);
+            if step.is_ready() || is_mute {
+                return step;
+            }
+            let host = &self.peer.host;
+            let silence =
+                silence.get_or_insert_with(|| host.runtime().sleep(host.limits().keep_alive));
+            silence.as_mut().poll(task).map(|()| None)
+        })
+        .await
     }
 }

@@ -33,6 +33,8 @@ pub(crate) struct Exchange {
     pub(super) trail: Option<Box<Trail>>,
     /// Whether it is in its peer's machine.
     is_seated: bool,
+    /// Its handler has just been polled by the task that takes the next step.
+    pub(super) is_polled: bool,
     /// The weight of what its session lent it, until the call is counted against `memory`.
     uncounted: Option<usize>,
 }
@@ -66,6 +68,7 @@ impl Exchange {
             span,
             trail: None,
             is_seated: false,
+            is_polled: false,
             uncounted: Some(borrowed),
         }
     }
@@ -84,7 +87,7 @@ impl Exchange {
         let message =
             share.as_ref().map_or_else(|| weight(&self.scope.origin.message), |it| it.size());
         let size = message.saturating_add(self.overhead());
-        self.scope.live.lock().share = share;
+        self.scope.live.lock().share = share.map(|share| *share);
         self.scope.with_share(|share| share.resize(size))
     }
 
@@ -102,12 +105,17 @@ impl Exchange {
         peer.admit(&self.scope).map(|()| self.is_seated = true)
     }
 
-    /// Readies a call for waiting, which one that ends at once is spared.
-    pub(super) fn park(&mut self, peer: &mut Peer) -> Result<(), ErrorObject> {
+    /// Counts a call that has to wait, which one that ends at once is spared.
+    pub(super) fn count(&mut self) {
         if self.uncounted.is_some() {
             let size = weight(&self.scope.origin.message).saturating_add(self.overhead());
             self.scope.with_share(|share| share.force(share.size().saturating_add(size)));
         }
+    }
+
+    /// Counts the call, and has it in its peer's machine.
+    pub(super) fn park(&mut self, peer: &mut Peer) -> Result<(), ErrorObject> {
+        self.count();
         if self.is_seated { Ok(()) } else { self.seat(peer) }
     }
 
@@ -159,9 +167,10 @@ impl Exchange {
     pub(super) fn poll_step(&mut self, peer: &mut Peer, task: &mut Context<'_>) -> Poll<Step> {
         // While messages wait, the handler does not run, so that one that yields never outruns a
         // client that keeps up.
+        let is_polled = std::mem::take(&mut self.is_polled);
         let is_due = {
             let live = self.scope.live.lock();
-            live.outbox.is_empty() || !live.orders.is_empty()
+            (live.outbox.is_empty() && !is_polled) || !live.orders.is_empty()
         };
         if is_due {
             self.work(peer, task);

@@ -215,7 +215,7 @@ impl Peer {
         let mut exchange = Exchange::new(Scope::new(self.host.clone(), origin), &action, borrowed);
         let refused = match exchange.count_early(share) {
             Err(error) => Some((error, true)),
-            // A lone request has no rival for its id, and needs no machine unless it has to wait.
+            // A lone request has no rival for its id, and needs no machine until a shutdown.
             Ok(()) if matches!(self.life, Life::Post(_)) => None,
             Ok(()) => exchange.seat(self).err().map(|error| (error, false)),
         };

@@ -68,33 +68,26 @@ impl Job {
     }
 
     /// Runs a single call as far as it goes without waiting, and says whether that was all of it.
-    /// Such a call needs no task, no channel and no timer. Any other is polled again, with a real
-    /// waker.
-    pub(crate) fn ends_at_once(&mut self) -> bool {
+    /// Such a call needs no task, no channel and no timer.
+    ///
+    /// A caller that gives its `task` has to poll the next [step](Self::step) before it yields.
+    /// Otherwise that step polls the handler again, to be woken by it.
+    pub(crate) fn ends_at_once(&mut self, task: Option<&Waker>) -> bool {
         let Work::One(exchange) = &mut self.work else { return false };
-        exchange.work(&mut self.peer, &mut Context::from_waker(Waker::noop()));
+        exchange.work(&mut self.peer, &mut Context::from_waker(task.unwrap_or(Waker::noop())));
         if !exchange.is_done() {
-            self.park();
+            exchange.is_polled = task.is_some();
+            exchange.count();
             return false;
         }
         true
     }
 
-    fn park(&mut self) {
-        for exchange in self.work.exchanges() {
-            if let Err(error) = exchange.park(&mut self.peer) {
-                exchange.scope.order(Order::Stop(Some(error)));
-            }
-        }
-    }
-
     /// Gives the machine the shutdown and the time, as they come.
     fn keep_time(&mut self, task: &mut Context<'_>) {
-        if self.clock.is_none() {
-            self.park();
-        }
         let Self { peer, work, clock } = self;
         let clock = clock.get_or_insert_with(|| {
+            work.exchanges().iter_mut().for_each(Exchange::count);
             // A stream's connection tells its peer of the shutdown, once for all its calls.
             let is_told = matches!(peer.life, Life::Stream(_));
             Clock {
@@ -106,8 +99,17 @@ impl Job {
             let _ = signal.as_mut().poll(task);
             if let Some(deadline) = peer.host.shutdown.deadline() {
                 clock.shutdown = None;
+                for exchange in work.exchanges() {
+                    if let Err(error) = exchange.park(peer) {
+                        exchange.scope.order(Order::Stop(Some(error)));
+                    }
+                }
                 peer.feed(Event::Closing(deadline));
             }
+        }
+        // Until a shutdown, nothing sets a deadline for a lone request.
+        if let Life::Post(None) = peer.life {
+            return;
         }
         let calls = work.exchanges();
         while let Some(next) =
@@ -120,17 +122,18 @@ impl Job {
 
     /// Cancel-safe.
     pub(crate) async fn step(&mut self) -> Step {
-        poll_fn(|task| {
-            let step = match &mut self.work {
-                Work::One(exchange) => exchange.poll_step(&mut self.peer, task),
-                Work::Batch(batch) => batch.poll_step(&mut self.peer, task),
-            };
-            if !matches!(step, Poll::Ready(Step::Done | Step::Cancelled)) {
-                self.keep_time(task);
-            }
-            step
-        })
-        .await
+        poll_fn(|task| self.poll_step(task)).await
+    }
+
+    pub(super) fn poll_step(&mut self, task: &mut Context<'_>) -> Poll<Step> {
+        let step = match &mut self.work {
+            Work::One(exchange) => exchange.poll_step(&mut self.peer, task),
+            Work::Batch(batch) => batch.poll_step(&mut self.peer, task),
+        };
+        if !matches!(step, Poll::Ready(Step::Done | Step::Cancelled)) {
+            self.keep_time(task);
+        }
+        step
     }
 
     /// Keeps the handlers running while `wait` waits for a slow client or store, since one of them

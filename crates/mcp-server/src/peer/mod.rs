@@ -61,7 +61,7 @@ pub(crate) struct Peer {
 
 /// How long a peer lasts, which is where its machine is kept.
 enum Life {
-    /// As long as one request. It has a machine only if the request has to wait.
+    /// As long as one request. It needs a machine only for a batch, or once a shutdown has begun.
     #[cfg_attr(not(feature = "endpoint"), expect(dead_code))]
     Post(Option<Box<Calls>>),
     Stream(Arc<Stream>),

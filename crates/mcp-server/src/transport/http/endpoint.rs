@@ -2,7 +2,9 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::future::poll_fn;
 use std::net::{IpAddr, SocketAddr};
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -186,11 +188,17 @@ where
             Err(refusal) => return Box::pin(std::future::ready(Ok(verdict.give(Err(refusal))))),
         }
         Box::pin(async move {
-            let message = body::read(body, &settings.host, &carrier).await;
-            let posted = message.and_then(|message| {
-                verdict.0.iter_mut().for_each(|trail| trail.read(&message));
-                post::post(settings, carrier, message)
-            });
+            let posted = {
+                let (message, task) = {
+                    let mut read = pin!(body::read(body, &settings.host, &carrier));
+                    poll_fn(|task| read.as_mut().poll(task).map(|it| (it, task.waker().clone())))
+                        .await
+                };
+                message.and_then(|message| {
+                    verdict.0.iter_mut().for_each(|trail| trail.read(&message));
+                    post::post(settings, carrier, message, &task)
+                })
+            };
             let later = match posted {
                 Ok(Posted::Now(response)) => return Ok(verdict.give(Ok(response))),
                 Ok(Posted::Later(later)) => later,

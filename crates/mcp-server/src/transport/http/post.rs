@@ -1,6 +1,7 @@
 //! Finds the peer that a POST comes from, and gives it the message.
 
 use std::sync::Arc;
+use std::task::Waker;
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
@@ -25,10 +26,12 @@ pub(super) fn headers(carrier: &Carrier) -> &HeaderMap {
     &carrier.http.as_ref().expect("the endpoint gives each carrier its request's head").headers
 }
 
+/// `task` is the one that polls what is [left for later](Posted::Later), and does so at once.
 pub(super) fn post(
     settings: Arc<Settings>,
     mut carrier: Carrier,
     bytes: Bytes,
+    task: &Waker,
 ) -> Result<Posted, Refusal> {
     let (host, sent) = (&settings.host, headers(&carrier));
     let mut message = Message::read(host, bytes, &carrier);
@@ -63,14 +66,14 @@ pub(super) fn post(
         _ => names_modern() || (settings.sessions.is_some() && !sent.contains_key(SESSION_ID)),
     };
     if is_stateless {
-        return serve(Peer::stateless(Arc::clone(host)), message, carrier, None);
+        return serve(Peer::stateless(Arc::clone(host)), message, carrier, None, Some(task));
     }
     message.count_for_wait(host, &carrier);
     // Every legacy call pays for this future's size, so it holds only the wait for the session.
     Ok(Posted::Later(Box::pin(async move {
         let found = session::identify(&settings, &carrier).await;
         let (peer, client) = found.map_err(|refusal| refusal.with_id(message.request_id()))?;
-        let later = match serve(peer, message, carrier, Some(client))? {
+        let later = match serve(peer, message, carrier, Some(client), None)? {
             Posted::Now(response) => return Ok(response),
             Posted::Later(later) => later,
         };
@@ -83,6 +86,7 @@ fn serve(
     message: Message,
     carrier: Carrier,
     client: Option<Handshake>,
+    task: Option<&Waker>,
 ) -> Result<Posted, Refusal> {
     let (is_mute, is_legacy) = (carrier.is_mute, client.is_some());
     let mut job = match peer.receive(message, carrier, client) {
@@ -90,9 +94,10 @@ fn serve(
         Received::Nothing => return Ok(Posted::Now(respond::empty(StatusCode::ACCEPTED))),
         Received::Rejected(rejection) => return Err(Refusal::rejected(*rejection, is_legacy)),
     };
-    if job.ends_at_once() {
+    if job.ends_at_once(task) {
         return Ok(Posted::Now(respond::done(&mut job)));
     }
+    let job = Box::new(job);
     Ok(Posted::Later(Box::pin(async move {
         let host = Arc::clone(job.host());
         match job.deliver(is_mute).await {

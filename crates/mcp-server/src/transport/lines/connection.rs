@@ -75,7 +75,7 @@ impl Connection {
         }
         match received {
             Received::Job(mut job) => {
-                if is_inline && job.ends_at_once() {
+                if is_inline && job.ends_at_once(None) {
                     self.output.line(|out| job.finish(out));
                 } else if let Some(outlet) = &self.outlet {
                     pump(job, outlet.clone());

@@ -217,3 +217,35 @@ async fn a_tools_headers_are_checked_as_they_were_sent_and_before_any_layer() {
         "NORTH"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_handler_that_uses_up_its_task_s_turn_at_once_waits_for_no_timer() {
+    let busy = async || {
+        for _ in 0..1000 {
+            tokio::task::coop::consume_budget().await;
+        }
+        "done"
+    };
+    let server = mcp_server::Server::builder("s", "1").tool("busy", busy).build().unwrap();
+    let start = tokio::time::Instant::now();
+    let reply = Web::new(server.http()).post(modern(call(1, "busy", json!({})))).await;
+    assert_eq!(reply.json(200).await["result"]["content"][0]["text"], "done");
+    assert_eq!(start.elapsed(), Duration::ZERO);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_call_ends_with_the_grace_period_whenever_the_shutdown_begins() {
+    let seconds = Duration::from_secs;
+    for (begin, grace) in [(0, 0), (1, 0), (3, 5), (7, 5), (3, 40), (20, 5)] {
+        let server = limited(|limits| limits.with_shutdown_grace(seconds(grace)));
+        let web = Web::new(server.http()).with("accept", "application/json");
+        let start = tokio::time::Instant::now();
+        let (reply, ()) = tokio::join!(web.post(modern(call(1, "wait", json!({})))), async {
+            server.state().running(1).await;
+            sleep(seconds(begin)).await;
+            server.shutdown();
+        });
+        assert_error(&reply.json(200).await, -32603, "`shutdown_grace`");
+        assert_eq!(start.elapsed(), seconds(begin + grace));
+    }
+}
