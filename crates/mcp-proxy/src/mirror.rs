@@ -1,18 +1,16 @@
 //! A server whose every call is answered by the upstream.
 
 use std::sync::Arc;
-use std::task::Poll;
 
 use mcp_client::Client;
 use mcp_client::types::{ErrorObject, Implementation, ServerCapabilities, ToolsCapability};
 use mcp_server::middleware::{Call, Dispatcher, Reply, Request};
 use mcp_server::{Server, ServerBuilder};
-use tower_layer::layer_fn;
-use tower_service::Service;
+use tower::layer::layer_fn;
+use tower::service_fn;
 
 use crate::pool::Sharing;
 use crate::relay::Relay;
-use crate::runtime::BoxFuture;
 
 /// `upstream` is absent for a host, which offers tools alone.
 pub(crate) fn builder(relay: Arc<Relay>, upstream: Option<&Client>) -> ServerBuilder {
@@ -28,11 +26,13 @@ pub(crate) fn builder(relay: Arc<Relay>, upstream: Option<&Client>) -> ServerBui
     let builder = Server::builder("", "")
         .info(upstream.and_then(Client::server_info).unwrap_or_else(anonymous))
         .declare(offered)
-        .layer(layer_fn(move |local| Mirror { relay: relay.clone(), local }));
+        .layer(layer_fn(move |local| {
+            let mirror = Arc::new(Mirror { relay: relay.clone(), local });
+            service_fn(move |request| mirror.clone().serve(request))
+        }));
     upstream.and_then(Client::instructions).into_iter().fold(builder, ServerBuilder::instructions)
 }
 
-#[derive(Clone)]
 struct Mirror {
     relay: Arc<Relay>,
     /// It says who the server is, and keeps the clients' streams.
@@ -40,7 +40,21 @@ struct Mirror {
 }
 
 impl Mirror {
-    async fn handle(self, mut request: Request) -> Result<Reply, ErrorObject> {
+    /// Most calls have a target, and they are spared the room that the others need.
+    #[expect(clippy::manual_async_fn, reason = "an `async fn` would hold the request twice")]
+    fn serve(
+        self: Arc<Self>,
+        request: Request,
+    ) -> impl Future<Output = Result<Reply, ErrorObject>> {
+        async move {
+            match request.call.target() {
+                Some(_) => self.relay.run_rounds(&request.context, &request.call).await,
+                None => Box::pin(self.handle(request)).await,
+            }
+        }
+    }
+
+    async fn handle(&self, mut request: Request) -> Result<Reply, ErrorObject> {
         let (Self { relay, local }, cx) = (self, &request.context);
         match &mut request.call {
             Call::Discover => {
@@ -74,19 +88,5 @@ impl Mirror {
             call if call.method().starts_with("events/") => local.run(request).await,
             call => relay.run_rounds(cx, call).await,
         }
-    }
-}
-
-impl Service<Request> for Mirror {
-    type Response = Reply;
-    type Error = ErrorObject;
-    type Future = BoxFuture<Result<Reply, ErrorObject>>;
-
-    fn poll_ready(&mut self, _: &mut std::task::Context<'_>) -> Poll<Result<(), ErrorObject>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: Request) -> Self::Future {
-        Box::pin(self.clone().handle(request))
     }
 }

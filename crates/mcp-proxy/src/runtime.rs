@@ -1,13 +1,34 @@
 //! The clock, tasks and locks.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 
+use tokio::runtime::{Handle, RuntimeFlavor};
 pub(crate) use tokio::spawn;
 pub(crate) use tokio::task::JoinSet;
 pub(crate) use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// Lets the tasks that are ready run first.
+pub(crate) async fn yield_now() {
+    // With several threads, a task that wakes itself wakes a thread too. tokio's own way avoids
+    // that, at the cost of a system call.
+    if Handle::current().runtime_flavor() != RuntimeFlavor::CurrentThread {
+        return tokio::task::yield_now().await;
+    }
+    let mut has_waited = false;
+    poll_fn(|task| {
+        if std::mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        task.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
 
 /// Locks state that every holder leaves whole, even one that panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use mcp_client::types::SubscriptionFilter;
 use mcp_server::middleware::Dispatcher;
 use mcp_server::{Context, Server};
-use tower_layer::layer_fn;
+use tower::layer::layer_fn;
 
 use self::provider::Relaying;
 use self::watching::Subscriptions;

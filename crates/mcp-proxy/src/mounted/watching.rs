@@ -7,7 +7,7 @@ use mcp_client::types::{ErrorObject, SubscriptionFilter};
 use mcp_server::extension::ListenGrant;
 use mcp_server::middleware::{Call, Dispatcher, Reply, Request};
 use mcp_server::{Context, Error, Result};
-use tower_service::Service;
+use tower::Service;
 
 use super::provider::Relaying;
 use crate::runtime::BoxFuture;

@@ -2,7 +2,7 @@
 
 mod slot;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -44,9 +44,9 @@ pub(crate) struct Pool {
     slots: Arc<Slots>,
 }
 
-type Slots = Mutex<HashMap<Key, Arc<Slot>>>;
+type Slots = Mutex<BTreeMap<Key, Arc<Slot>>>;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
     Everybody,
     /// One person's two hosts have different roots and dialogs, so a session or stream counts too.
@@ -139,7 +139,7 @@ impl Pool {
     }
 
     /// One principal may have half of the connections, so that it cannot shut the others out.
-    fn make_room(&self, slots: &mut HashMap<Key, Arc<Slot>>, key: &Key) -> Result<(), String> {
+    fn make_room(&self, slots: &mut BTreeMap<Key, Arc<Slot>>, key: &Key) -> Result<(), String> {
         let all = self.settings.connections;
         let is_ours =
             |other: &Key| key.principal().is_some() && other.principal() == key.principal();
@@ -224,6 +224,11 @@ impl Lease {
     /// Whether the connection ends with this lease.
     pub(crate) fn is_single_use(&self) -> bool {
         self.claim.single_use.is_some()
+    }
+
+    /// Whether the connection has other leases.
+    pub(crate) fn has_company(&self) -> bool {
+        self.claim.slot.users() > 1
     }
 
     pub(crate) fn watches(&self, notifier: &Notifier) -> &Watches {

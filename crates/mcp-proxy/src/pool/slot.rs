@@ -18,7 +18,7 @@ type Outcome = Option<Result<Opened>>;
 pub(super) struct Slot {
     outcome: watch::Sender<Outcome>,
     opening: Mutex<Option<Task>>,
-    /// How many use it, and when one last stopped.
+    /// How many use it, and when the last of them stopped.
     usage: Mutex<(usize, Instant)>,
     watches: OnceLock<Watches>,
     _expiry: Option<Task>,
@@ -58,12 +58,16 @@ impl Slot {
             return Ok(opened);
         }
         let mut outcome = self.outcome.subscribe();
-        let outcome = outcome.wait_for(Option::is_some).await.ok();
+        let outcome = Box::pin(outcome.wait_for(Option::is_some)).await.ok();
         outcome.and_then(|it| it.clone()).unwrap_or(Err(Error::Closed))
     }
 
     pub(super) fn current(&self) -> Option<Opened> {
         self.outcome.borrow().as_ref()?.as_ref().ok().cloned()
+    }
+
+    pub(super) fn users(&self) -> usize {
+        lock(&self.usage).0
     }
 
     pub(super) fn idle_for(&self) -> Option<Duration> {
@@ -110,6 +114,9 @@ impl Deref for Use {
 impl Drop for Use {
     fn drop(&mut self) {
         let mut usage = lock(&self.0.usage);
-        *usage = (usage.0 - 1, Instant::now());
+        usage.0 -= 1;
+        if usage.0 == 0 {
+            usage.1 = Instant::now();
+        }
     }
 }

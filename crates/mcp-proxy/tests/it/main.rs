@@ -1,6 +1,7 @@
 //! A proxy between real clients and upstreams, all in this process.
 
 mod callers;
+mod crowds;
 #[cfg(feature = "events")]
 mod events;
 #[cfg(feature = "host")]

@@ -1,6 +1,7 @@
 //! What passes through keeps its digits and its unknown fields, and a token does not pass.
 
 use mcp_client::Revision;
+use mcp_client::types::ErrorObject;
 use mcp_proxy::Proxy;
 use mcp_server::middleware::{Call, Dispatcher, Request};
 use mcp_server::{Context, Server};
@@ -83,6 +84,31 @@ async fn arguments_keep_their_digits_unless_the_upstream_could_read_what_no_laye
         assert!(sent(r#"{"z":1,"a":2}"#.into()).await.contains(r#"{"z":1,"a":2}"#));
         assert!(!sent(format!(r#"{{"n":{BIG},"secret":"hidden"}}"#)).await.contains("hidden"));
         assert!(!sent(format!(r#"{{"n":"hidden","n":{BIG}}}"#)).await.contains("hidden"));
+    }
+}
+
+#[tokio::test]
+async fn a_layer_can_ask_after_the_upstream_has_answered_as_it_can_after_a_handler() {
+    let review = layer_fn(|inner: Dispatcher| {
+        service_fn(move |request: Request| {
+            let (cx, is_call) = (request.context.clone(), request.call.target().is_some());
+            let reply = inner.run(request);
+            async move {
+                let reply = reply.await?;
+                if is_call {
+                    cx.roots("after").await?;
+                }
+                Ok::<_, ErrorObject>(reply)
+            }
+        })
+    });
+    let upstream = Server::builder("up", "1").tool("hello", async || "hello").build().unwrap();
+    let proxy = Proxy::shared(move |builder| builder.connect(on_pipe(&upstream)));
+    let server = proxy.mirror().await.unwrap().layer(review).build().unwrap();
+    for era in ERAS {
+        let client =
+            host(era).on_roots(async || Ok(Vec::new())).connect(on_pipe(&server)).await.unwrap();
+        assert_eq!(text(client.call("hello", ()).await), "hello");
     }
 }
 
