@@ -62,8 +62,8 @@ struct Report {
     p99: f64,
 }
 
-/// The median cost of each contender. They take turns, so that a noisy spell falls on all alike.
-pub(super) fn compare(contenders: &[(&Load, Side)], effort: &Effort) -> Result<Vec<Cost>> {
+/// Each contender's cost in each round. They take turns, so that a noisy spell falls on all alike.
+pub(super) fn in_turns(contenders: &[(&Load, Side)], effort: &Effort) -> Result<Vec<Vec<Cost>>> {
     let mut runs = vec![Vec::new(); contenders.len()];
     for _ in 0..effort.rounds {
         for ((load, side), runs) in contenders.iter().zip(&mut runs) {
@@ -71,6 +71,12 @@ pub(super) fn compare(contenders: &[(&Load, Side)], effort: &Effort) -> Result<V
             runs.push(cost.with_context(|| format!("cannot measure {}", side.name()))?);
         }
     }
+    Ok(runs)
+}
+
+/// The median cost of each contender.
+pub(super) fn compare(contenders: &[(&Load, Side)], effort: &Effort) -> Result<Vec<Cost>> {
+    let runs = in_turns(contenders, effort)?;
     let medians = |runs: &Vec<Cost>| Cost {
         cpu: median(runs.iter().map(|run| run.cpu)),
         p50: median(runs.iter().map(|run| run.p50)),

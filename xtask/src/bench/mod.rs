@@ -46,6 +46,7 @@ enum Part {
     /// What ten times the size, tools, templates, sessions, listeners or tenants costs. Fails if too much.
     Growth(Effort),
     /// What a call costs a proxy, and whether its memory stays flat. Fails past a limit.
+    #[command(mut_arg("rounds", |it| it.default_value("41")), mut_arg("seconds", |it| it.default_value("1")))]
     Proxy(Effort),
     /// What one event costs with 1,000 and with 10,000 push subscribers. Fails if not linear.
     Events(Effort),

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::load::{self, Load, Route};
 use super::message::Request;
 use super::programs::{self, Side};
-use super::{Effort, http, procfs, verdict};
+use super::{Effort, http, median, procfs, verdict};
 
 /// A proxied call, over a client's call and a server's call together.
 const MOST_COST: f64 = 1.2;
@@ -16,15 +16,19 @@ pub(super) fn run(effort: &Effort) -> Result<()> {
     programs::build_ours(&["bench-gateway", "bench-echo", "bench-client"])?;
     let routes = [Route::Proxy, Route::HttpClient, Route::Http { listeners: 0 }];
     let loads = routes.map(|route| Load::new(route, Request::small_call()));
-    let costs = load::compare(&loads.each_ref().map(|load| (load, Side::Ours)), effort)?;
-    let [proxy, client, server] = [0, 1, 2].map(|n| costs[n].cpu);
+    let runs = load::in_turns(&loads.each_ref().map(|load| (load, Side::Ours)), effort)?;
+    let [proxy, client, server] = [0, 1, 2].map(|n| median(runs[n].iter().map(|run| run.cpu)));
+    // The machine's speed drifts by more than the limit allows for, so each round has its own ratio.
+    let rounds = runs[0].iter().zip(&runs[1]).zip(&runs[2]);
+    let ratio =
+        median(rounds.map(|((proxy, client), server)| proxy.cpu / (client.cpu + server.cpu)));
     println!(
         "CPU time of a call on HTTP: proxy {proxy:.1} µs, client {client:.1} µs, server {server:.1} µs"
     );
 
     let mut all_met = true;
     for (title, figure, limit) in [
-        ("proxy / (client + server)", proxy / (client + server), MOST_COST),
+        ("proxy / (client + server)", ratio, MOST_COST),
         ("KiB more after 100,000 calls", growth(100_000, call)?, MOST_GROWTH),
         (
             "KiB more after 5,000 clients that subscribe and vanish",
