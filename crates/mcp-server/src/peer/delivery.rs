@@ -1,6 +1,6 @@
 //! Chooses between a whole response and a stream, for a job that has an HTTP request of its own.
 
-use std::future::poll_fn;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use tokio::sync::mpsc;
@@ -36,19 +36,10 @@ impl Job {
     /// A job that stays silent for long gets `None`, and should then have a stream, whose
     /// keep-alive comments hold its connection open.
     pub(super) async fn first_step(&mut self, is_mute: bool) -> Option<Step> {
-        let mut silence = None;
-        // With `select!`, a task that has used up its turn would yield before it polls the step.
-        // See `ends_at_once`.
-        poll_fn(|task| {
-            let step = self.poll_step(task).map(Some);
-            if step.is_ready() || is_mute {
-                return step;
-            }
-            let host = &self.peer.host;
-            let silence =
-                silence.get_or_insert_with(|| host.runtime().sleep(host.limits().keep_alive));
-            silence.as_mut().poll(task).map(|()| None)
-        })
-        .await
+        let host = Arc::clone(&self.peer.host);
+        match is_mute {
+            true => Some(self.step().await),
+            false => host.runtime().timeout(host.limits().keep_alive, self.step()).await,
+        }
     }
 }

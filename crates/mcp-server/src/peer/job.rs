@@ -122,18 +122,17 @@ impl Job {
 
     /// Cancel-safe.
     pub(crate) async fn step(&mut self) -> Step {
-        poll_fn(|task| self.poll_step(task)).await
-    }
-
-    pub(super) fn poll_step(&mut self, task: &mut Context<'_>) -> Poll<Step> {
-        let step = match &mut self.work {
-            Work::One(exchange) => exchange.poll_step(&mut self.peer, task),
-            Work::Batch(batch) => batch.poll_step(&mut self.peer, task),
-        };
-        if !matches!(step, Poll::Ready(Step::Done | Step::Cancelled)) {
-            self.keep_time(task);
-        }
-        step
+        poll_fn(|task| {
+            let step = match &mut self.work {
+                Work::One(exchange) => exchange.poll_step(&mut self.peer, task),
+                Work::Batch(batch) => batch.poll_step(&mut self.peer, task),
+            };
+            if !matches!(step, Poll::Ready(Step::Done | Step::Cancelled)) {
+                self.keep_time(task);
+            }
+            step
+        })
+        .await
     }
 
     /// Keeps the handlers running while `wait` waits for a slow client or store, since one of them

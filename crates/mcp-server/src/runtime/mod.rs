@@ -8,7 +8,9 @@ pub(crate) mod random;
 mod shutdown;
 pub(crate) mod sync;
 
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -44,12 +46,17 @@ pub trait Runtime: Send + Sync + 'static {
 impl dyn Runtime {
     /// The output of `work`, or `None` if it takes longer than `limit`.
     pub async fn timeout<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            output = work => Some(output),
+        let (mut work, mut sleep) = (pin!(work), None);
+        // Each poll has to reach `work`, as `Job::ends_at_once` needs. With `select!`, a task that
+        // has used up its turn would yield first.
+        poll_fn(|task| match work.as_mut().poll(task) {
+            Poll::Ready(output) => Poll::Ready(Some(output)),
             // Lazy, since most work ends at once.
-            () = async { self.sleep(limit).await } => None,
-        }
+            Poll::Pending => {
+                sleep.get_or_insert_with(|| self.sleep(limit)).as_mut().poll(task).map(|()| None)
+            }
+        })
+        .await
     }
 }
 
