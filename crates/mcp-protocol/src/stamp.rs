@@ -188,7 +188,8 @@ impl Params {
     /// The whole request, on one line.
     pub fn write_request(&self, id: u64, method: &str, stamp: &Stamp) -> Result<Vec<u8>> {
         let stamp = &stamp.members;
-        let size = 192 + method.len() + self.members.len() + self.round.len() + stamp.len();
+        // Room for the envelope, and for the escaper to reserve six times the log level's key.
+        let size = 384 + method.len() + self.members.len() + self.round.len() + stamp.len();
         let mut out = Vec::with_capacity(size);
         out.extend_from_slice(b"{\"jsonrpc\":\"2.0\",\"id\":");
         json::write(&mut out, &id)?;
@@ -204,12 +205,7 @@ impl Params {
                 write_member(&mut out, PROGRESS_TOKEN_META_KEY, &id)?;
             }
             if let Some(level) = self.log_level.as_ref().filter(|_| !stamp.is_empty()) {
-                // The escaper would make room for six times this key, which needs no escape.
-                for piece in ["\"", LOG_LEVEL_META_KEY, "\":"] {
-                    out.extend_from_slice(piece.as_bytes());
-                }
-                json::write(&mut out, level)?;
-                out.push(b',');
+                write_member(&mut out, LOG_LEVEL_META_KEY, level)?;
             }
             for (key, value) in &self.meta {
                 write_member(&mut out, key, value)?;
