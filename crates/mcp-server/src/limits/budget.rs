@@ -13,7 +13,7 @@ use crate::Principal;
 use crate::runtime::sync::Mutex;
 
 /// Whom a share is counted against.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Caller {
     Principal(Box<str>),
     Address(IpAddr),
