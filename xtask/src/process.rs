@@ -1,6 +1,6 @@
 //! Runs other programs, and makes sure that none outlives the command that started it.
 
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
@@ -66,7 +66,14 @@ impl Drop for Running {
     }
 }
 
-/// A loopback port that is free now.
+/// A loopback port for a server that starts soon.
+///
+/// It is left in `TIME_WAIT`, so for a minute Linux gives it to no one who asks for any port. A
+/// server can bind it with `SO_REUSEADDR`, as servers do.
 pub(crate) fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let address = listener.local_addr()?;
+    let _closed_last = TcpStream::connect(address)?;
+    drop(listener.accept()?);
+    Ok(address.port())
 }

@@ -4,7 +4,7 @@
 //! Valkey. `TEST_REDIS_TLS` is a folder with `cert.pem` and `key.pem`, with which clients use TLS.
 
 use std::env;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -23,10 +23,13 @@ pub(crate) struct RedisServer {
     child: Option<Child>,
 }
 
-fn free_ports() -> [u16; 2] {
-    [(); 2]
-        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
-        .map(|it| it.local_addr().unwrap().port())
+/// A port in `TIME_WAIT`. Redis may bind it, and Linux gives it to no other test for a minute.
+fn free_port() -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let _closed_last = TcpStream::connect(address).unwrap();
+    drop(listener.accept().unwrap());
+    address.port()
 }
 
 impl RedisServer {
@@ -36,7 +39,7 @@ impl RedisServer {
 
     /// A node of a Cluster that has no slots yet. It never has TLS.
     pub(crate) async fn node(options: &[&str]) -> Self {
-        let bus = free_ports()[0].to_string();
+        let bus = free_port().to_string();
         let own = ["--cluster-enabled", "yes", "--cluster-port", &bus];
         Self::start_with(&[&own, options].concat(), None).await
     }
@@ -49,8 +52,8 @@ impl RedisServer {
     }
 
     async fn start_with(options: &[&str], tls: Option<PathBuf>) -> Self {
-        let (options, ports) = (options.iter().map(ToString::to_string).collect(), free_ports());
-        let (port, client_port) = (ports[0], ports[usize::from(tls.is_some())]);
+        let (options, port) = (options.iter().map(ToString::to_string).collect(), free_port());
+        let client_port = if tls.is_some() { free_port() } else { port };
         let folder = TempDir::new().unwrap();
         let mut server = Self { port, client_port, tls, options, folder, child: None };
         server.resume().await;
