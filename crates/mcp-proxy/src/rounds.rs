@@ -105,7 +105,8 @@ impl Relay {
     ) -> Result<Step, ErrorObject> {
         let resumed = match next.map(|next| *next) {
             Some(Next::Legacy { answer, ticket }) => {
-                return Box::pin(self.legacy(cx, call, self.parking.resume(ticket, answer)?)).await;
+                let running = self.parking.resume(ticket, answer)?;
+                return Box::pin(self.legacy(cx, call, running)).await;
             }
             Some(Next::Modern { answers, state }) => Some((answers, state)),
             None => None,

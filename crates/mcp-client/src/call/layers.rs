@@ -113,7 +113,9 @@ pub(crate) struct Layers(Option<CallService>);
 
 impl Layers {
     pub(crate) fn new(layers: &[Wrap]) -> Self {
-        let send = |request: CallRequest| request.plan.run(request.follow).map_err(BoxError::from);
+        let send = |mut request: CallRequest| async move {
+            request.plan.run(request.follow).await.map_err(BoxError::from)
+        };
         let innermost =
             (!layers.is_empty()).then(|| CallService(BoxCloneSyncService::new(service_fn(send))));
         Self(innermost.map(|innermost| layers.iter().fold(innermost, |inner, wrap| wrap(inner))))
@@ -121,10 +123,10 @@ impl Layers {
 }
 
 impl Plan {
-    pub(super) fn start(self, follow: Follow) -> BoxFuture<'static, Result<Box<RawValue>>> {
+    pub(super) fn start(mut self, follow: Follow) -> BoxFuture<'static, Result<Box<RawValue>>> {
         let layers = self.caller.pipeline().layers.0.as_ref();
         let Some(service) = layers.filter(|_| !self.options.is_nested).cloned() else {
-            return Box::pin(self.run(follow));
+            return Box::pin(async move { self.run(follow).await });
         };
         let caller = self.caller.clone();
         let layered = service.oneshot(CallRequest { plan: self, follow });

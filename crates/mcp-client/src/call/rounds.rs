@@ -20,8 +20,8 @@ pub(super) enum Follow {
 }
 
 impl Plan {
-    pub(super) async fn run(mut self, follow: Follow) -> Result<Box<RawValue>> {
-        let span = span::open(&self);
+    pub(super) async fn run(&mut self, follow: Follow) -> Result<Box<RawValue>> {
+        let span = span::open(self);
         let work = pin!(async {
             self.prepare()?;
             #[cfg(feature = "contract")]
@@ -29,7 +29,7 @@ impl Plan {
                 Box::pin(self.check_pin()).await?;
             }
             let result = match self.entries {
-                Some(key) => Box::pin(listing::all_pages(&mut self, key)).await?,
+                Some(key) => Box::pin(listing::all_pages(self, key)).await?,
                 None => self.complete(follow).await?,
             };
             #[cfg(feature = "contract")]

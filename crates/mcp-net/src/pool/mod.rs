@@ -79,6 +79,25 @@ impl Socket {
         Ok(Box::new(Self { scheme, authority, host, route, reach, vetted, sender, driver }))
     }
 
+    /// Queues a request, addressed as this connection needs it.
+    fn send(
+        &mut self,
+        mut request: Request<Bytes>,
+    ) -> impl Future<Output = hyper::Result<Response<Incoming>>> + use<> {
+        request.headers_mut().entry(HOST).or_insert_with(|| self.host.clone());
+        match &self.route {
+            Route::Server => {
+                let path = request.uri().path_and_query().cloned();
+                *request.uri_mut() = path.unwrap_or(PathAndQuery::from_static("/")).into();
+            }
+            Route::Proxy(Some(credentials)) => {
+                request.headers_mut().insert(PROXY_AUTHORIZATION, credentials.clone());
+            }
+            Route::Proxy(None) => {}
+        }
+        self.sender.send_request(request.map(Full::new))
+    }
+
     /// Moves bytes. A failure here reaches the request or its body through hyper.
     fn drive(&mut self, cx: &mut Context<'_>) {
         if self.driver.as_mut().is_some_and(|driver| Pin::new(driver).poll(cx).is_ready()) {
@@ -124,52 +143,42 @@ impl Pool {
     }
 
     /// Sends a request, unless its host is further from the public internet than `limit`.
-    pub async fn send_within(
+    pub fn send_within(
         &self,
         mut request: Request<Bytes>,
         limit: Reach,
-    ) -> Result<Response<Body>, NetError> {
+    ) -> impl Future<Output = Result<Response<Body>, NetError>> {
         const GZIP: HeaderValue = HeaderValue::from_static("gzip");
         request.headers_mut().entry(ACCEPT_ENCODING).or_insert(GZIP);
-        if let Some(service) = &self.0.connector.network.service {
-            let place = Box::pin(self.0.connector.locate(request.uri(), limit)).await?;
-            let response = service(request).await.map_err(NetError::Service)?;
-            return Ok(Body::of(response.map(Supply::Foreign), place.nearest));
-        }
-        let mut connection = match self.take_idle(request.uri(), limit) {
-            Some(connection) => connection,
-            #[cfg(feature = "http2")]
-            None if self.0.connector.network.offers_http2 && is_https(request.uri()) => {
-                match Box::pin(self.try_http2(&request, limit)).await? {
-                    Ok(response) => return Ok(response),
-                    Err(declined) => declined,
+        async move {
+            if let Some(service) = &self.0.connector.network.service {
+                let place = Box::pin(self.0.connector.locate(request.uri(), limit)).await?;
+                let response = service(request).await.map_err(NetError::Service)?;
+                return Ok(Body::of(response.map(Supply::Foreign), place.nearest));
+            }
+            let mut connection = match self.take_idle(request.uri(), limit) {
+                Some(connection) => connection,
+                #[cfg(feature = "http2")]
+                None if self.0.connector.network.offers_http2 && is_https(request.uri()) => {
+                    match Box::pin(self.try_http2(&request, limit)).await? {
+                        Ok(response) => return Ok(response),
+                        Err(declined) => declined,
+                    }
                 }
-            }
-            None => Box::pin(self.open(request.uri(), limit)).await?,
-        };
-        let mut request = request.map(Full::new);
-        request.headers_mut().entry(HOST).or_insert_with(|| connection.host.clone());
-        match &connection.route {
-            Route::Server => {
-                let path = request.uri().path_and_query().cloned();
-                *request.uri_mut() = path.unwrap_or(PathAndQuery::from_static("/")).into();
-            }
-            Route::Proxy(Some(credentials)) => {
-                request.headers_mut().insert(PROXY_AUTHORIZATION, credentials.clone());
-            }
-            Route::Proxy(None) => {}
+                None => Box::pin(self.open(request.uri(), limit)).await?,
+            };
+            let mut response = pin!(connection.send(request));
+            let response = poll_fn(|cx| {
+                connection.drive(cx);
+                response.as_mut().poll(cx)
+            })
+            .await?;
+            let (reach, connection, pool) = (connection.reach, Some(connection), self.clone());
+            Ok(Body::of(
+                response.map(|incoming| Supply::Pooled(Lease { incoming, connection, pool })),
+                reach,
+            ))
         }
-        let mut response = pin!(connection.sender.send_request(request));
-        let response = poll_fn(|cx| {
-            connection.drive(cx);
-            response.as_mut().poll(cx)
-        })
-        .await?;
-        let (reach, connection, pool) = (connection.reach, Some(connection), self.clone());
-        Ok(Body::of(
-            response.map(|incoming| Supply::Pooled(Lease { incoming, connection, pool })),
-            reach,
-        ))
     }
 
     fn take_idle(&self, uri: &Uri, limit: Reach) -> Option<Box<Socket>> {

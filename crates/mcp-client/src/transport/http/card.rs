@@ -74,7 +74,7 @@ impl CardReader {
         };
         let (method, to, body) = (Method::GET, &self.address, Bytes::new());
         let draft = Draft { method, to, body, is_harmless: true, headers };
-        let (head, body) = self.remote.send(draft, None).await?.0.into_parts();
+        let (head, body) = self.remote.send(&draft, None).await?.0.into_parts();
         let fresh_until = Instant::now() + freshness(&head.headers);
         let (etag, card) = match known {
             Some((etag, card)) if head.status == StatusCode::NOT_MODIFIED => {

@@ -35,7 +35,7 @@ pub(crate) async fn open(
     };
     let (to, body) = (&remote.address, Bytes::new());
     let draft = Draft { method: Method::GET, to, body, is_harmless: true, headers };
-    let (response, _) = remote.send(draft, Some(waiter)).await?;
+    let (response, _) = remote.send(&draft, Some(waiter)).await?;
     if !response.status().is_success() || !is_event_stream(&response) {
         return Err(Rejection::read(codec, response).await.error);
     }
@@ -80,7 +80,7 @@ async fn post(remote: Arc<Remote>, to: Arc<Address>, port: Arc<dyn Port>, messag
     let (codec, body) = (port.codec(), message.clone());
     let draft = Draft { method: Method::POST, to: &to, body, is_harmless: false, headers };
     let sending = async {
-        let (response, _) = remote.send(draft, Some(&*port)).await?;
+        let (response, _) = remote.send(&draft, Some(&*port)).await?;
         if !response.status().is_success() {
             return Err(Rejection::read(codec, response).await.error);
         }

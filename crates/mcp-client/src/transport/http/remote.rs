@@ -66,6 +66,16 @@ pub(super) struct Draft<'a, F> {
     pub(super) headers: F,
 }
 
+impl<F> Draft<'_, F> {
+    fn request(&self, to: &Address, headers: HeaderMap) -> Request<Bytes> {
+        let mut request = Request::new(self.body.clone());
+        *request.method_mut() = self.method.clone();
+        *request.uri_mut() = to.uri.clone();
+        *request.headers_mut() = headers;
+        request
+    }
+}
+
 pub(crate) struct Remote {
     pub(super) address: Address,
     pool: Pool,
@@ -119,7 +129,7 @@ impl Remote {
     /// If nobody is waiting for the request, a challenge is not met.
     pub(super) async fn send(
         &self,
-        draft: Draft<'_, impl Fn(&mut HeaderMap, Option<&Origin>)>,
+        draft: &Draft<'_, impl Fn(&mut HeaderMap, Option<&Origin>)>,
         waiter: Option<&dyn Waiter>,
     ) -> Result<(Response<Body>, Option<Origin>)> {
         let mut moved: Option<Box<Address>> = None;
@@ -149,10 +159,7 @@ impl Remote {
                 credentials = Some((authorizer, ticket));
             }
 
-            let mut request = Request::new(draft.body.clone());
-            *request.method_mut() = draft.method.clone();
-            *request.uri_mut() = to.uri.clone();
-            *request.headers_mut() = headers;
+            let request = draft.request(to, headers);
             let response = self.pool.send_within(request, limit).await.map_err(Error::transport)?;
             self.cookies.keep(&to.url, response.headers());
 

@@ -70,9 +70,9 @@ impl Streamable {
                 }
             }
         };
-        let draft = self.draft(port.legacy(), Method::POST, body.into(), copies);
-        let (response, origin) =
-            self.remote.send(Draft { is_harmless, ..draft }, Some(waiter)).await?;
+        let mut draft = self.draft(port.legacy(), Method::POST, body.into(), copies);
+        draft.is_harmless = is_harmless;
+        let (response, origin) = self.remote.send(&draft, Some(waiter)).await?;
         *status = Some(response.status().as_u16());
         if !response.status().is_success() {
             return Ok(Posted::Rejected(Box::pin(self.rejection(port, response)).await));
@@ -100,7 +100,7 @@ impl Streamable {
     ) -> Result<()> {
         let draft =
             self.draft(port.legacy(), Method::POST, message.into(), |it| posting(it, about));
-        let (response, _) = self.remote.send(draft, Some(waiter)).await?;
+        let (response, _) = self.remote.send(&draft, Some(waiter)).await?;
         if !response.status().is_success() {
             return Err(self.rejection(port, response).await.error);
         }
@@ -130,7 +130,7 @@ impl Streamable {
             headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
             headers.extend(position.id.clone().map(|id| (LAST_EVENT_ID, id)));
         });
-        let (response, _) = self.remote.send(draft, Some(waiter)).await?;
+        let (response, _) = self.remote.send(&draft, Some(waiter)).await?;
         if response.status().is_success() && is_event_stream(&response) {
             return Ok(Events::new(port.codec(), response.into_body()));
         }
@@ -162,7 +162,7 @@ impl Streamable {
         let (http, legacy) = (self.clone(), port.legacy());
         try_spawn(async move {
             let draft = http.draft(legacy, method, body, headers);
-            let _ = timeout(COURTESY, http.remote.send(draft, None)).await;
+            let _ = timeout(COURTESY, http.remote.send(&draft, None)).await;
         })
     }
 
