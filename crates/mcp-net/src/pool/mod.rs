@@ -4,11 +4,13 @@
 //! wakes no other task, and dropping a response closes its connection, which cancels the call.
 
 mod body;
+mod idle;
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
+#[cfg(feature = "http2")]
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -18,11 +20,11 @@ use http::{HeaderValue, Request, Response, Uri};
 use http_body_util::Full;
 use hyper::body::{Body as _, Incoming};
 use hyper::client::conn::http1;
-use tokio::time::Instant;
 use url::Url;
 
 pub use self::body::Body;
 use self::body::Supply;
+use self::idle::Idle;
 use crate::connector::{AddressPolicy, Connector, Route, Wire};
 #[cfg(feature = "http2")]
 use crate::connector::{failed, is_https};
@@ -31,19 +33,13 @@ use crate::http2::{Miss, Trunks};
 use crate::network::Io;
 use crate::{NetError, Network, Reach};
 
-const MAX_IDLE: usize = 64;
-
-/// Just under the five seconds after which Node and uvicorn close an idle connection. A request
-/// that crosses such a close is lost, and a POST cannot safely be sent again.
-const MAX_IDLE_TIME: Duration = Duration::from_secs(4);
-
 /// Connections to any number of origins. It follows no redirect and sets no deadline.
 #[derive(Clone)]
 pub struct Pool(Arc<Sockets>);
 
 struct Sockets {
     connector: Connector,
-    idle: Mutex<Vec<(Instant, Box<Socket>)>>,
+    idle: Idle,
     #[cfg(feature = "http2")]
     trunks: Trunks,
     /// Held while a connection opens that others could share. It names who last declined HTTP/2.
@@ -117,7 +113,7 @@ impl Pool {
         let connector = Connector::new(network, policy);
         Self(Arc::new(Sockets {
             connector,
-            idle: Mutex::default(),
+            idle: Idle::default(),
             #[cfg(feature = "http2")]
             trunks: Trunks::default(),
             #[cfg(feature = "http2")]
@@ -150,6 +146,7 @@ impl Pool {
     ) -> impl Future<Output = Result<Response<Body>, NetError>> {
         const GZIP: HeaderValue = HeaderValue::from_static("gzip");
         request.headers_mut().entry(ACCEPT_ENCODING).or_insert(GZIP);
+        // An `async fn` would hold the request twice, for as long as it waits.
         async move {
             if let Some(service) = &self.0.connector.network.service {
                 let place = Box::pin(self.0.connector.locate(request.uri(), limit)).await?;
@@ -182,26 +179,18 @@ impl Pool {
     }
 
     fn take_idle(&self, uri: &Uri, limit: Reach) -> Option<Box<Socket>> {
-        loop {
-            let (since, mut connection) = {
-                let mut idle = self.idle();
-                let found = idle.iter().rposition(|(_, connection)| {
-                    uri.scheme() == Some(&connection.scheme)
-                        && uri.authority() == Some(&connection.authority)
-                        && connection.vetted <= limit
-                })?;
-                idle.remove(found)
-            };
-            if since.elapsed() < MAX_IDLE_TIME && connection.is_usable() {
-                return Some(connection);
-            }
-        }
+        self.0.idle.take(|socket| {
+            uri.scheme() == Some(&socket.scheme)
+                && uri.authority() == Some(&socket.authority)
+                && socket.vetted <= limit
+        })
     }
 
     async fn dial(&self, uri: &Uri, vetted: Reach) -> Result<(Wire, Reach), NetError> {
         uri.scheme().zip(uri.authority()).ok_or(NetError::Relative)?;
         let place = self.0.connector.locate(uri, vetted).await?;
         let reach = place.nearest;
+        self.0.idle.make_room();
         Ok((self.0.connector.connect(uri, place).await?, reach))
     }
 
@@ -257,19 +246,6 @@ impl Pool {
             }
         }
     }
-
-    /// No update under this lock can stop halfway, so a poisoned one still holds a sound value.
-    fn idle(&self) -> MutexGuard<'_, Vec<(Instant, Box<Socket>)>> {
-        self.0.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn keep(&self, connection: Box<Socket>) {
-        let mut idle = self.idle();
-        if idle.len() == MAX_IDLE {
-            idle.remove(0);
-        }
-        idle.push((Instant::now(), connection));
-    }
 }
 
 /// A body as it comes. Its connection returns to the pool when it has been read to the end.
@@ -298,7 +274,7 @@ impl Lease {
             if (frame.is_none() || self.incoming.is_end_stream())
                 && let Some(connection) = self.connection.take()
             {
-                self.pool.keep(connection);
+                self.pool.0.idle.keep(connection);
             }
             if let Some(Ok(data)) = frame.map(|frame| frame.into_data()) {
                 return Poll::Ready(Ok(Some(data)));

@@ -1,5 +1,7 @@
 //! The limits on a fetch. `mcp-client` tests proxies, TLS and compression through its transport.
 
+mod reuse;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
