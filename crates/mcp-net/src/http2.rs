@@ -2,7 +2,7 @@
 //!
 //! Each has a task, since no one request can drive it. Dropping a response resets its stream.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use hyper_util::rt::TokioIo;
 use tokio::time::{sleep, timeout};
 
 use crate::network::Io;
+use crate::sync::lock;
 use crate::{NetError, Reach};
 
 /// The most streams on one connection, if the server allows as many.
@@ -62,11 +63,6 @@ pub(crate) enum Miss {
     /// The server is known not to have acted on it.
     Unprocessed(h2::Error),
     Failed(NetError),
-}
-
-/// No update under these locks can stop halfway, so a poisoned one still holds a sound value.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Trunks {

@@ -8,6 +8,7 @@ mod http2;
 mod network;
 mod pool;
 mod reach;
+mod sync;
 
 pub use connector::AddressPolicy;
 pub use error::{BoxError, NetError, with_causes};

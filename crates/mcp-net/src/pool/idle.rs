@@ -5,7 +5,7 @@
 //! most `SPARE` more connections than it has had requests at once.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -13,6 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use super::Socket;
+use crate::sync::lock;
 
 /// So many may stay open with no use, and no task to close them.
 const SPARE: usize = 64;
@@ -70,13 +71,12 @@ async fn sweep(state: Weak<Mutex<State>>) {
     loop {
         sleep(MAX_IDLE_TIME).await;
         let Some(state) = state.upgrade() else { return };
+        let _closed_after_unlocking: Vec<_>;
         let mut state = lock(&state);
         let stale = state.sockets.partition_point(|(since, _)| !is_fresh(*since));
-        let _closed_after_unlocking: Vec<_> = state.sockets.drain(..stale).collect();
-        let is_done = state.sockets.is_empty();
-        state.sweeper.take_if(|_| is_done);
-        drop(state);
-        if is_done {
+        _closed_after_unlocking = state.sockets.drain(..stale).collect();
+        if state.sockets.is_empty() {
+            state.sweeper = None;
             return;
         }
     }
@@ -84,9 +84,4 @@ async fn sweep(state: Weak<Mutex<State>>) {
 
 fn is_fresh(since: Instant) -> bool {
     since.elapsed() < MAX_IDLE_TIME
-}
-
-/// No update under this lock can stop halfway, so a poisoned one still holds a sound value.
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
