@@ -73,6 +73,8 @@ impl Streamable {
         let mut draft = self.draft(port.legacy(), Method::POST, body.into(), copies);
         draft.is_harmless = is_harmless;
         let (response, origin) = self.remote.send(&draft, Some(waiter)).await?;
+        // The body may be large, and the response slow.
+        drop(draft);
         *status = Some(response.status().as_u16());
         if !response.status().is_success() {
             return Ok(Posted::Rejected(Box::pin(self.rejection(port, response)).await));
@@ -101,6 +103,7 @@ impl Streamable {
         let draft =
             self.draft(port.legacy(), Method::POST, message.into(), |it| posting(it, about));
         let (response, _) = self.remote.send(&draft, Some(waiter)).await?;
+        drop(draft);
         if !response.status().is_success() {
             return Err(self.rejection(port, response).await.error);
         }
