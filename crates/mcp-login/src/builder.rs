@@ -15,11 +15,11 @@ use mcp_server::replica::{KeyRing, MemoryReplayStore};
 use crate::admission::{Admission, Applicant, Hook};
 use crate::clients::{Clients, Documents, KnownClient, RedirectPolicy, is_loopback};
 use crate::endpoints::{CALLBACK, Route, TOKEN};
-use crate::front::Front;
 use crate::grants::Grants;
 use crate::layer::Login;
 use crate::permissions::{IdentityProvider, Permissions};
 use crate::seal::Sealer;
+use crate::server::AuthServer;
 use crate::store::{LoginStore, MemoryLogins};
 use crate::upstream::{Provider, Upstream};
 use crate::web::Cookies;
@@ -306,7 +306,7 @@ impl LoginBuilder {
                 ));
             }
         };
-        let front = Front {
+        let server = AuthServer {
             issuer,
             token_url: resource.join(TOKEN).map_err(|error| BuildError::new(error.to_string()))?,
             cookies: Cookies { is_https: resource.scheme() == "https" },
@@ -325,8 +325,8 @@ impl LoginBuilder {
             memory: Budget::new("login_memory", REQUEST_MEMORY),
             provider_requests: Budget::new("provider_requests", PROVIDER_REQUESTS),
         };
-        let auth = front.token_check().build().map_err(BuildError::new)?;
-        Ok(Login { front: Arc::new(front), auth })
+        let auth = server.token_check().build().map_err(BuildError::new)?;
+        Ok(Login { server: Arc::new(server), auth })
     }
 }
 

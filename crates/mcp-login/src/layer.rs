@@ -15,7 +15,7 @@ use tower_service::Service;
 
 use crate::endpoints::{self, Route};
 use crate::error::Error;
-use crate::front::Front;
+use crate::server::AuthServer;
 use crate::verifier::LOGIN_ID;
 
 /// An authorization server for one MCP server, and the check of its tokens, as one HTTP layer.
@@ -24,7 +24,7 @@ use crate::verifier::LOGIN_ID;
 /// token, and gets its caller's [`Principal`]. It is cheap to clone.
 #[derive(Clone)]
 pub struct Login {
-    pub(crate) front: Arc<Front>,
+    pub(crate) server: Arc<AuthServer>,
     pub(crate) auth: AuthLayer,
 }
 
@@ -33,7 +33,7 @@ impl Login {
     /// for a missing or bad token, or for a missing scope.
     #[must_use]
     pub fn audit<S>(self, server: &Server<S>) -> Self {
-        let auth = self.front.token_check().audit(server).build();
+        let auth = self.server.token_check().audit(server).build();
         Self { auth: auth.expect("these settings were checked when it was built"), ..self }
     }
 
@@ -54,7 +54,7 @@ impl Login {
     /// # Errors
     /// [`Error::Ended`] also if the caller did not come through this login.
     pub async fn upstream_token(&self, caller: &Principal) -> Result<String, Error> {
-        let grants = &self.front.grants;
+        let grants = &self.server.grants;
         let id = caller.claims().get(LOGIN_ID).and_then(|id| id.as_str()).ok_or(Error::Ended)?;
         let key = grants.key(caller.id(), id.to_owned());
         let grant = grants.load(&key).await?;
@@ -66,14 +66,14 @@ impl<S> Layer<S> for Login {
     type Service = LoginService<S>;
 
     fn layer(&self, inner: S) -> LoginService<S> {
-        LoginService { front: Arc::clone(&self.front), protected: self.auth.layer(inner) }
+        LoginService { server: Arc::clone(&self.server), protected: self.auth.layer(inner) }
     }
 }
 
 /// The service that a [`Login`] makes.
 #[derive(Clone)]
 pub struct LoginService<S> {
-    front: Arc<Front>,
+    server: Arc<AuthServer>,
     protected: AuthService<S>,
 }
 
@@ -95,19 +95,19 @@ where
         let Some(route) = Route::of(request.uri().path()) else {
             return self.protected.call(request);
         };
-        let front = Arc::clone(&self.front);
-        Box::pin(async move { Ok(endpoints::serve(&front, route, request).await.map(Out::from)) })
+        let server = Arc::clone(&self.server);
+        Box::pin(async move { Ok(endpoints::serve(&server, route, request).await.map(Out::from)) })
     }
 }
 
 impl fmt::Debug for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Login").field("issuer", &self.front.issuer).finish_non_exhaustive()
+        f.debug_struct("Login").field("issuer", &self.server.issuer).finish_non_exhaustive()
     }
 }
 
 impl<S> fmt::Debug for LoginService<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LoginService").field("issuer", &self.front.issuer).finish_non_exhaustive()
+        f.debug_struct("LoginService").field("issuer", &self.server.issuer).finish_non_exhaustive()
     }
 }

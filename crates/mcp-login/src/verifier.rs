@@ -1,4 +1,4 @@
-//! The front's own access tokens, and the callers that they stand for.
+//! The login layer's own access tokens, and the callers that they stand for.
 
 use mcp_server::Principal;
 use mcp_server::auth::{TokenVerifier, VerifyError};

@@ -21,11 +21,11 @@ pub(super) fn run(
     mut log: File,
 ) -> Result<()> {
     let fixture = || Command::new(fixtures.folder().join(fixtures::program(Side::Authorization)));
-    let (mut serve, front_log) = (fixture(), folder.join("server.log"));
-    serve.args(["serve", &port.unwrap_or(0).to_string()]).stderr(File::create(&front_log)?);
-    let (_front, mut printed) = start(&mut serve)?;
+    let (mut serve, server_log) = (fixture(), folder.join("server.log"));
+    serve.args(["serve", &port.unwrap_or(0).to_string()]).stderr(File::create(&server_log)?);
+    let (_server, mut printed) = start(&mut serve)?;
     let mut next = || {
-        let why = || format!("the login front did not start; see {}", front_log.display());
+        let why = || format!("the login front did not start; see {}", server_log.display());
         anyhow::Ok(printed.next().with_context(why)??)
     };
     let (issuer, client_id) = (next()?, next()?);

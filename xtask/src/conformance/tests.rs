@@ -91,11 +91,11 @@ fn a_failure_or_a_warning_fails() {
 
 #[test]
 fn the_authorization_side_has_the_same_gate_and_a_badge_of_its_own() {
-    let front = |checks| Case { side: Side::Authorization, ..server(checks) };
-    front("a=SUCCESS b=WARNING").fails_with("Warning in b");
-    front("a=SKIPPED").fails_with("earned no success");
+    let login = |checks| Case { side: Side::Authorization, ..server(checks) };
+    login("a=SUCCESS b=WARNING").fails_with("Warning in b");
+    login("a=SKIPPED").fails_with("earned no success");
     let folder = tempfile::tempdir().unwrap();
-    report::write_badges(&[front("a=SUCCESS").judge().unwrap().0], folder.path()).unwrap();
+    report::write_badges(&[login("a=SUCCESS").judge().unwrap().0], folder.path()).unwrap();
     let badge = fs::read_to_string(folder.path().join("authorization-conformance.json")).unwrap();
     assert!(badge.contains("1/1 (100%)"), "{badge}");
 }

@@ -4,8 +4,8 @@ mod apps;
 mod bridge;
 mod config;
 mod events;
-mod front;
 mod gateway;
+mod login_layer;
 mod matrix;
 mod oauth;
 mod pairing;
@@ -46,10 +46,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let bridge = bridge::NAME.contains(&only).then(|| bridge::run(&programs));
     let config = config::NAME.contains(&only).then(|| config::run(&programs));
     let events = events::NAME.contains(&only).then(|| events::run(&programs));
-    let front = front::NAME.contains(&only).then(|| front::run(&programs));
+    let login_layer = login_layer::NAME.contains(&only).then(|| login_layer::run(&programs));
     let gateway = gateway::NAME.contains(&only).then(|| gateway::run(&programs));
     let search = search::NAME.contains(&only).then(|| search::run(&programs));
-    let others = [bridge, search, config, events, front, gateway, oauth, python, apps];
+    let others = [bridge, search, config, events, login_layer, gateway, oauth, python, apps];
     let others = others.into_iter().flatten().reduce(Result::and);
     if pairings.is_empty() {
         return others.with_context(|| format!("no row has `{only}` in its name"))?;

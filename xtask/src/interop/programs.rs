@@ -134,7 +134,14 @@ impl Build {
         let mut cargo = workspace::cargo();
         cargo.args(["build", "--bin", "interop-client", "--bin", "interop-server"]);
         cargo.args(["--bin", "interop-oauth", "--bin", "interop-login", "--bin", "mcp"]);
-        cargo.args(["--bin", "interop-host", "--bin", "interop-events", "--bin", "interop-front"]);
+        cargo.args([
+            "--bin",
+            "interop-host",
+            "--bin",
+            "interop-events",
+            "--bin",
+            "interop-login-layer",
+        ]);
         if self.after_tests {
             cargo.args(["--workspace", "--all-features", "--tests"]);
         } else {

@@ -11,13 +11,13 @@ use super::request::{Asked, BROWSER_COOKIE, PATIENCE, ReturnAddress};
 use super::{Outcome, paths};
 use crate::clients::{app_name, is_document, is_loopback};
 use crate::error::{Code, Refusal};
-use crate::front::Front;
 use crate::seal::Time;
+use crate::server::AuthServer;
 use crate::web::{Parameters, page};
 
 const MAX_STATE_BYTES: usize = 2048;
 
-pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
+pub(super) async fn serve(server: &AuthServer, request: &Request<Bytes>) -> Outcome {
     let query = Parameters::of_query(request)?;
     let (client_id, state) = (query.require("client_id")?, query.get("state"));
     let is_printable = |state: &str| state.bytes().all(|byte| matches!(byte, b' '..=b'~'));
@@ -25,23 +25,23 @@ pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
         let why = format!("state must be at most {MAX_STATE_BYTES} bytes of printable ASCII");
         return Err(Code::InvalidRequest.because(why));
     }
-    let client = front.clients.find(client_id, Caller::current()).await?;
-    let redirect_uri = client.redirect_uri(query.get("redirect_uri"), &front.clients.redirects)?;
+    let client = server.clients.find(client_id, Caller::current()).await?;
+    let redirect_uri = client.redirect_uri(query.get("redirect_uri"), &server.clients.redirects)?;
     let (destination, is_local) = destination(redirect_uri)?;
     let back = ReturnAddress { redirect_uri: redirect_uri.into(), state: state.map(Into::into) };
 
-    let (provider, sealer) = (&front.grants.provider, &front.grants.sealer);
-    let dpop_key = query.get("dpop_jkt").filter(|_| front.permissions.allows_dpop(client_id));
+    let (provider, sealer) = (&server.grants.provider, &server.grants.sealer);
+    let dpop_key = query.get("dpop_jkt").filter(|_| server.permissions.allows_dpop(client_id));
     let checked = async {
         if dpop_key.is_some_and(|key| !is_256_bits(key)) {
             return Err(Code::InvalidRequest.because("dpop_jkt must be a thumbprint in base64url"));
         }
-        Ok((challenge(front, &query)?, provider.scopes().await?))
+        Ok((challenge(server, &query)?, provider.scopes().await?))
     };
     let (challenge, provider_scopes) = match checked.await {
         Ok(checked) => checked,
         Err(refusal) => {
-            let url = back.with_error(&front.issuer, &refusal);
+            let url = back.with_error(&server.issuer, &refusal);
             return Ok(page::problem(&refusal, Some((&destination, &url))));
         }
     };
@@ -50,16 +50,16 @@ pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
         refreshes: client.refreshes,
         back,
         challenge: challenge.to_owned(),
-        scopes: front.known_scopes(query.get("scope")),
+        scopes: server.known_scopes(query.get("scope")),
         dpop_key: dpop_key.map(str::to_owned),
     };
 
     // A browser keeps its secret, so that a page in another tab stays good.
-    let browser = front.cookies.get(request.headers(), BROWSER_COOKIE);
+    let browser = server.cookies.get(request.headers(), BROWSER_COOKIE);
     let browser = browser.filter(|it| is_256_bits(it)).map_or_else(random, str::to_owned);
     let document = Url::parse(client_id).ok().filter(|_| is_document(client_id));
     let mut response = page::consent(&page::Consent {
-        server: &front.resource[Position::BeforeHost..Position::AfterPort],
+        server: &server.resource[Position::BeforeHost..Position::AfterPort],
         client_name: client.name.as_deref(),
         publisher: document.as_ref().and_then(Url::host_str),
         redirect_uri,
@@ -71,19 +71,19 @@ pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
         action: paths::CONSENT,
         ticket: &sealer.seal_at(&browser, &asked, Time::after(PATIENCE)),
     });
-    front.cookies.set(&mut response, BROWSER_COOKIE, &browser, PATIENCE);
+    server.cookies.set(&mut response, BROWSER_COOKIE, &browser, PATIENCE);
     Ok(response)
 }
 
 /// The PKCE challenge of a request that can be served.
-fn challenge<'a>(front: &Front, query: &'a Parameters) -> Result<&'a str, Refusal> {
+fn challenge<'a>(server: &AuthServer, query: &'a Parameters) -> Result<&'a str, Refusal> {
     if query.require("response_type")? != "code" {
         return Err(Code::UnsupportedResponseType.because("response_type must be code"));
     }
     if query.get("response_mode").is_some_and(|mode| mode != "query") {
         return Err(Code::InvalidRequest.because("response_mode must be query"));
     }
-    front.check_resource(query)?;
+    server.check_resource(query)?;
     let challenge = query.require("code_challenge")?;
     if query.get("code_challenge_method") != Some("S256") {
         return Err(Code::InvalidRequest.because("code_challenge_method must be S256"));

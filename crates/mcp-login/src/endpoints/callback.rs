@@ -10,30 +10,34 @@ use super::Outcome;
 use super::pending::Pending;
 use super::token::AuthorizationCode;
 use crate::error::{Code, Error, Refusal};
-use crate::front::Front;
 use crate::grants::Grant;
 use crate::seal::Time;
+use crate::server::AuthServer;
 use crate::web::{Parameters, respond};
 
 const CODE_LIFETIME: Duration = Duration::from_secs(60);
 
-pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
+pub(super) async fn serve(server: &AuthServer, request: &Request<Bytes>) -> Outcome {
     let (query, headers) = (Parameters::of_query(request)?, request.headers());
     let state = query.require("state")?;
-    let pending = Pending::find(front, state, headers).await?;
-    let _share = front.provider_requests.wait(Caller::current(), 1).await;
+    let pending = Pending::find(server, state, headers).await?;
+    let _share = server.provider_requests.wait(Caller::current(), 1).await;
     // The person has seen the redirect URI and allowed it, so the client may hear of a failure.
-    let mut response = respond::redirect(&match sign_in(front, &query, &pending).await {
-        Ok(code) => pending.asked.back.with_code(&front.issuer, &code),
-        Err(refusal) => pending.asked.back.with_error(&front.issuer, &refusal),
+    let mut response = respond::redirect(&match sign_in(server, &query, &pending).await {
+        Ok(code) => pending.asked.back.with_code(&server.issuer, &code),
+        Err(refusal) => pending.asked.back.with_error(&server.issuer, &refusal),
     })?;
-    Pending::remove(front, state, headers, &mut response);
+    Pending::remove(server, state, headers, &mut response);
     Ok(response)
 }
 
 /// The code for the client.
-async fn sign_in(front: &Front, query: &Parameters, pending: &Pending) -> Result<String, Refusal> {
-    let (Pending { asked, attempt }, provider) = (pending, &front.grants.provider);
+async fn sign_in(
+    server: &AuthServer,
+    query: &Parameters,
+    pending: &Pending,
+) -> Result<String, Refusal> {
+    let (Pending { asked, attempt }, provider) = (pending, &server.grants.provider);
     let denied = || Code::AccessDenied.because("the provider did not sign the person in");
     provider.check_sender(query.get("iss")).await?;
     match query.get("error") {
@@ -54,16 +58,16 @@ async fn sign_in(front: &Front, query: &Parameters, pending: &Pending) -> Result
         upstream: Some(issued.tokens),
         ..Grant::new(asked.client_id.clone(), asked.scopes.clone(), identity)
     };
-    let scopes = front.admit(&mut grant, asked.dpop_key.clone()).await?;
+    let scopes = server.admit(&mut grant, asked.dpop_key.clone()).await?;
     let scopes =
         scopes.ok_or_else(|| Code::AccessDenied.because("this account may not use this server"))?;
     grant.until = Time::after(CODE_LIFETIME);
     let code = AuthorizationCode {
-        grant: front.grants.create(&grant).await?,
+        grant: server.grants.create(&grant).await?,
         challenge: asked.challenge.clone(),
         scopes,
         refreshes: asked.refreshes,
         dpop_key: asked.dpop_key.clone(),
     };
-    Ok(front.grants.sealer.seal(&code, grant.until))
+    Ok(server.grants.sealer.seal(&code, grant.until))
 }

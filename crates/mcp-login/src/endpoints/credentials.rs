@@ -18,7 +18,7 @@ use super::TIMEOUT;
 use super::paths::{REVOKE, TOKEN};
 use crate::clients::{Client, is_document};
 use crate::error::{Code, Error, Refusal};
-use crate::front::Front;
+use crate::server::AuthServer;
 use crate::upstream::{Identity, LEEWAY};
 use crate::web::Parameters;
 
@@ -42,7 +42,7 @@ struct Assertion<'a> {
 impl<'a> Credentials<'a> {
     /// Checks a secret, and the claims of an assertion.
     pub(super) fn read(
-        front: &Front,
+        server: &AuthServer,
         headers: &HeaderMap,
         form: &'a Parameters,
     ) -> Result<Self, Refusal> {
@@ -60,7 +60,7 @@ impl<'a> Credentials<'a> {
                 decoded(&id)
             }
             (None, Some(text), None) => {
-                let (id, read) = Assertion::read(front, form, text).map_err(bad_assertion)?;
+                let (id, read) = Assertion::read(server, form, text).map_err(bad_assertion)?;
                 assertion = Some(read);
                 id
             }
@@ -70,7 +70,7 @@ impl<'a> Credentials<'a> {
             return Err(Code::InvalidRequest.because("client_id is not that of the credentials"));
         }
         secrets.retain(|secret| !secret.is_empty());
-        front.clients.check_secret(&client_id, &secrets)?;
+        server.clients.check_secret(&client_id, &secrets)?;
         Ok(Self { client_id, has_secret: !secrets.is_empty(), assertion })
     }
 
@@ -85,36 +85,36 @@ impl<'a> Credentials<'a> {
     /// The client, once it has shown its key if it has to. The work counts against `identity`.
     pub(super) async fn confirm(
         &self,
-        front: &Front,
+        server: &AuthServer,
         identity: &Identity,
     ) -> Result<Client, Refusal> {
-        let client = front.clients.find(&self.client_id, identity.caller()).await?;
-        self.confirm_key(front, identity, client).await
+        let client = server.clients.find(&self.client_id, identity.caller()).await?;
+        self.confirm_key(server, identity, client).await
     }
 
     /// As [`confirm`](Self::confirm), for a login that is under way. That of a public client goes
     /// on without its document, so that no fault at the client's site signs people out.
     pub(super) async fn confirm_again(
         &self,
-        front: &Front,
+        server: &AuthServer,
         identity: &Identity,
     ) -> Result<Client, Refusal> {
         let needs_no_document = is_document(&self.client_id) && self.is_public();
-        match front.clients.find(&self.client_id, identity.caller()).await {
+        match server.clients.find(&self.client_id, identity.caller()).await {
             Err(refusal) if needs_no_document && refusal.code != Code::DisownedClient => {
                 Ok(Client::default())
             }
-            found => self.confirm_key(front, identity, found?).await,
+            found => self.confirm_key(server, identity, found?).await,
         }
     }
 
     async fn confirm_key(
         &self,
-        front: &Front,
+        server: &AuthServer,
         identity: &Identity,
         client: Client,
     ) -> Result<Client, Refusal> {
-        front.clients.documents.keep_for(&self.client_id, identity.caller());
+        server.clients.documents.keep_for(&self.client_id, identity.caller());
         match (&self.assertion, &client.keys) {
             (None, _) if client.needs_key => return Err(bad_assertion("is missing")),
             (None, _) => {}
@@ -123,7 +123,7 @@ impl<'a> Credentials<'a> {
                 if !keys.have_signed(jws).await.map_err(Error::Unavailable)? {
                     return Err(bad_assertion("is signed by no key of the client"));
                 }
-                if !front.replays.insert(&identity.id(), id, *life).await? {
+                if !server.replays.insert(&identity.id(), id, *life).await? {
                     return Err(bad_assertion("has been used before"));
                 }
             }
@@ -134,7 +134,11 @@ impl<'a> Credentials<'a> {
 
 impl<'a> Assertion<'a> {
     /// With the id of its client. The error finishes a sentence that starts with the assertion.
-    fn read(front: &Front, form: &Parameters, text: &'a str) -> Result<(String, Self), String> {
+    fn read(
+        server: &AuthServer,
+        form: &Parameters,
+        text: &'a str,
+    ) -> Result<(String, Self), String> {
         if form.get("client_assertion_type") != Some(ASSERTION_TYPE) {
             return Err(format!("needs the client_assertion_type {ASSERTION_TYPE}"));
         }
@@ -147,10 +151,10 @@ impl<'a> Assertion<'a> {
         let client_id = client_id.ok_or("must have the client's id as iss and as sub")?;
         // OpenID Connect has clients name the endpoint, and newer rules the issuer.
         let is_ours = |audience: &str| {
-            matches!(audience.strip_prefix(&front.issuer), Some("" | "/" | TOKEN | REVOKE))
+            matches!(audience.strip_prefix(&server.issuer), Some("" | "/" | TOKEN | REVOKE))
         };
         if claims.texts("aud").next().is_none() || !claims.texts("aud").all(is_ours) {
-            return Err(format!("must be for {} alone", front.issuer));
+            return Err(format!("must be for {} alone", server.issuer));
         }
         let life = check_life(&claims)?;
         let jti = claims.text("jti").ok_or("has no jti")?;

@@ -8,16 +8,16 @@ use serde_json::json;
 use super::paths::{AUTHORIZE, REGISTER, REVOKE, TOKEN};
 use crate::admission::GrantType;
 use crate::clients::Clients;
-use crate::front::Front;
+use crate::server::AuthServer;
 use crate::web::respond;
 
-pub(super) fn serve(front: &Front) -> Response<Bytes> {
-    let url = |path: &str| format!("{}{path}", front.issuer);
-    let grant_types = front.grant_types().map(GrantType::name).chain(["refresh_token"]);
-    let key_method = front.clients.takes_keys().then_some("private_key_jwt");
+pub(super) fn serve(server: &AuthServer) -> Response<Bytes> {
+    let url = |path: &str| format!("{}{path}", server.issuer);
+    let grant_types = server.grant_types().map(GrantType::name).chain(["refresh_token"]);
+    let key_method = server.clients.takes_keys().then_some("private_key_jwt");
     let methods = Vec::from_iter(Clients::AUTH_METHODS.into_iter().chain(key_method));
     let mut metadata = json!({
-        "issuer": front.issuer,
+        "issuer": server.issuer,
         "authorization_endpoint": url(AUTHORIZE),
         "token_endpoint": url(TOKEN),
         "registration_endpoint": url(REGISTER),
@@ -29,20 +29,20 @@ pub(super) fn serve(front: &Front) -> Response<Bytes> {
         "token_endpoint_auth_methods_supported": methods,
         "revocation_endpoint_auth_methods_supported": methods,
         "authorization_response_iss_parameter_supported": true,
-        "client_id_metadata_document_supported": front.clients.documents.is_on,
+        "client_id_metadata_document_supported": server.clients.documents.is_on,
     });
-    if !front.scopes.is_empty() {
-        metadata["scopes_supported"] = json!(front.scopes);
+    if !server.scopes.is_empty() {
+        metadata["scopes_supported"] = json!(server.scopes);
     }
     let algorithms = json!(Vec::from_iter(algorithms()));
     if key_method.is_some() {
         metadata["token_endpoint_auth_signing_alg_values_supported"] = algorithms.clone();
         metadata["revocation_endpoint_auth_signing_alg_values_supported"] = algorithms.clone();
     }
-    if front.permissions.offers_dpop() {
+    if server.permissions.offers_dpop() {
         metadata["dpop_signing_alg_values_supported"] = algorithms;
     }
-    if front.permissions.offers(GrantType::IdentityAssertion) {
+    if server.permissions.offers(GrantType::IdentityAssertion) {
         metadata["authorization_grant_profiles_supported"] =
             json!(["urn:ietf:params:oauth:grant-profile:id-jag"]);
     }

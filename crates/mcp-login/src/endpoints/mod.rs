@@ -32,7 +32,7 @@ pub(crate) use self::paths::{CALLBACK, Route, TOKEN};
 #[cfg(test)]
 pub(crate) use self::refresh::RefreshToken;
 use crate::error::{Code, Error, Refusal};
-use crate::front::Front;
+use crate::server::AuthServer;
 use crate::web::{page, respond};
 
 const MAX_BODY_BYTES: usize = 32 << 10;
@@ -43,7 +43,11 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 type Outcome = Result<Response<Bytes>, Refusal>;
 
-pub(crate) async fn serve<B>(front: &Front, route: Route, request: Request<B>) -> Response<Bytes>
+pub(crate) async fn serve<B>(
+    server: &AuthServer,
+    route: Route,
+    request: Request<B>,
+) -> Response<Bytes>
 where
     B: http_body::Body<Error: Into<BoxError>>,
 {
@@ -51,7 +55,7 @@ where
         let late = |_| Err(Error::unavailable(format!("a request took over {TIMEOUT:?}")).into());
         // Nobody has shown who they are yet, so budgets and the store know them by their address.
         let caller = Caller::new(None, request.extensions().get().map(SocketAddr::ip));
-        let outcome = timeout(TIMEOUT, caller.scope(run(front, route, request))).await;
+        let outcome = timeout(TIMEOUT, caller.scope(run(server, route, request))).await;
         outcome.unwrap_or_else(late).unwrap_or_else(|refusal| match route.is_for_people() {
             true => page::problem(&refusal, None),
             false => respond::error(&refusal),
@@ -73,29 +77,29 @@ where
     response
 }
 
-async fn run<B>(front: &Front, route: Route, request: Request<B>) -> Outcome
+async fn run<B>(server: &AuthServer, route: Route, request: Request<B>) -> Outcome
 where
     B: http_body::Body<Error: Into<BoxError>>,
 {
     let (head, body) = request.into_parts();
     let most = body.size_hint().upper().and_then(|most| most.try_into().ok());
     let most = most.unwrap_or(MAX_BODY_BYTES).min(MAX_BODY_BYTES);
-    let _share = front.memory.take(Caller::current(), REQUEST_BYTES + head_bytes(&head) + most)?;
+    let _share = server.memory.take(Caller::current(), REQUEST_BYTES + head_bytes(&head) + most)?;
     let body = read(body).await.ok_or_else(|| {
         let why = format!("the body broke off, or is longer than {MAX_BODY_BYTES} bytes");
         Code::InvalidRequest.because(why)
     })?;
     let request = &Request::from_parts(head, body);
     match route {
-        Route::Metadata => Ok(metadata::serve(front)),
+        Route::Metadata => Ok(metadata::serve(server)),
         Route::Register => {
-            Ok(respond::json(StatusCode::CREATED, &front.clients.register(request.body())?))
+            Ok(respond::json(StatusCode::CREATED, &server.clients.register(request.body())?))
         }
-        Route::Authorize => authorize::serve(front, request).await,
-        Route::Consent => consent::serve(front, request).await,
-        Route::Callback => callback::serve(front, request).await,
-        Route::Token => token::serve(front, request).await,
-        Route::Revoke => revoke::serve(front, request).await,
+        Route::Authorize => authorize::serve(server, request).await,
+        Route::Consent => consent::serve(server, request).await,
+        Route::Callback => callback::serve(server, request).await,
+        Route::Token => token::serve(server, request).await,
+        Route::Revoke => revoke::serve(server, request).await,
     }
 }
 

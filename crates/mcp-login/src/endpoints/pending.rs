@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::request::{Asked, PATIENCE};
 use crate::error::{Code, Refusal};
-use crate::front::Front;
 use crate::seal::{Sealed, Time};
+use crate::server::AuthServer;
 use crate::upstream::Attempt;
 
 /// Starts the name of each cookie that holds a part of a pending login.
@@ -38,37 +38,37 @@ impl Pending {
     /// left too many logins unfinished, its oldest are removed.
     pub(super) fn put(
         &self,
-        front: &Front,
+        server: &AuthServer,
         state: &str,
         request: &HeaderMap,
         response: &mut Response<Bytes>,
     ) {
-        let sealed = front.grants.sealer.seal_at(state, self, Time::after(PATIENCE));
+        let sealed = server.grants.sealer.seal_at(state, self, Time::after(PATIENCE));
         let mut size = sealed.len();
         // A browser sends its oldest cookie first.
-        let earlier = front.cookies.all(request).filter(|(name, _)| name.starts_with(PREFIX));
+        let earlier = server.cookies.all(request).filter(|(name, _)| name.starts_with(PREFIX));
         for (name, value) in Vec::from_iter(earlier).into_iter().rev() {
             size += name.len() + value.len();
             if size > JAR_BYTES {
-                front.cookies.set(response, name, "", Duration::ZERO);
+                server.cookies.set(response, name, "", Duration::ZERO);
             }
         }
         for (index, start) in (0..sealed.len()).step_by(PART_BYTES).enumerate() {
             let part = &sealed[start..sealed.len().min(start + PART_BYTES)];
-            front.cookies.set(response, &cookie(state, index), part, PATIENCE);
+            server.cookies.set(response, &cookie(state, index), part, PATIENCE);
         }
     }
 
     /// The login that this browser has allowed under `state`.
     pub(super) async fn find(
-        front: &Front,
+        server: &AuthServer,
         state: &str,
         request: &HeaderMap,
     ) -> Result<Self, Refusal> {
-        let grants = &front.grants;
-        let mut sealed = Bytes::from(String::from_iter(parts(front, state, request)));
+        let grants = &server.grants;
+        let mut sealed = Bytes::from(String::from_iter(parts(server, state, request)));
         // Release 1.1.0 stored it, and gave the browser the secret whose hash is the state.
-        if front.cookies.get(request, short(state)).is_some_and(|it| sha256(it) == state) {
+        if server.cookies.get(request, short(state)).is_some_and(|it| sha256(it) == state) {
             let stored = grants.store.take(&grants.sealer.group(Self::KIND), state).await?;
             sealed = stored.unwrap_or_default();
         }
@@ -81,24 +81,24 @@ impl Pending {
 
     /// Removes it from the browser.
     pub(super) fn remove(
-        front: &Front,
+        server: &AuthServer,
         state: &str,
         request: &HeaderMap,
         response: &mut Response<Bytes>,
     ) {
-        for index in 0..parts(front, state, request).count() {
-            front.cookies.set(response, &cookie(state, index), "", Duration::ZERO);
+        for index in 0..parts(server, state, request).count() {
+            server.cookies.set(response, &cookie(state, index), "", Duration::ZERO);
         }
     }
 }
 
 fn parts<'a>(
-    front: &'a Front,
+    server: &'a AuthServer,
     state: &'a str,
     request: &'a HeaderMap,
 ) -> impl Iterator<Item = &'a str> {
     // Even the longest request that is taken needs fewer parts than this.
-    (0..8).map_while(move |index| front.cookies.get(request, &cookie(state, index)))
+    (0..8).map_while(move |index| server.cookies.get(request, &cookie(state, index)))
 }
 
 /// Each login has cookies of its own, so that several can be under way in one browser.

@@ -33,18 +33,18 @@ impl Sealed for RefreshToken {
 }
 
 pub(super) async fn serve(request: &TokenRequest<'_>) -> Result<TokenResponse, Refusal> {
-    let TokenRequest { front, form, credentials, .. } = request;
-    let grants = &front.grants;
+    let TokenRequest { server, form, credentials, .. } = request;
+    let grants = &server.grants;
     let token = grants.sealer.open::<RefreshToken>(form.require("refresh_token")?);
     let RefreshToken { grant: key, spent, dpop_key, needs_assertion } = token.ok_or_else(|| {
         Code::InvalidGrant.because("the refresh token is unknown, or has expired")
     })?;
     let grant = request.grant(&key).await?;
-    let _share = front.provider_requests.wait(grant.identity.caller(), 1).await;
+    let _share = server.provider_requests.wait(grant.identity.caller(), 1).await;
     if needs_assertion && !credentials.is_signed() {
         return Err(bad_assertion("is missing"));
     }
-    let client = credentials.confirm_again(front, &grant.identity).await;
+    let client = credentials.confirm_again(server, &grant.identity).await;
     if client.as_ref().is_err_and(|refusal| refusal.code == Code::DisownedClient) {
         grants.end(&key).await?;
     }
@@ -52,20 +52,20 @@ pub(super) async fn serve(request: &TokenRequest<'_>) -> Result<TokenResponse, R
     if !grants.settle(&key, is_current(&grant, spent)).await? {
         return Err(Code::InvalidGrant.because("the refresh token has been replaced"));
     }
-    let wanted = form.get("scope").map(|scope| front.known_scopes(Some(scope)));
+    let wanted = form.get("scope").map(|scope| server.known_scopes(Some(scope)));
     if wanted.iter().flatten().any(|scope| !grant.scopes.contains(scope)) {
         return Err(Code::InvalidScope.because("the person has not agreed to that scope"));
     }
     // The stored count moves last, so that an outage uses up no grace period.
     let rotated = async {
         let mut checked = grants.recheck(&key, grant).await?;
-        let scopes = front.admit(&mut checked, request.dpop_key()).await?.ok_or(Error::Ended)?;
+        let scopes = server.admit(&mut checked, request.dpop_key()).await?.ok_or(Error::Ended)?;
         let stored = grants.change(&key, |grant| {
             grant.identity.asked.clone_from(&checked.identity.asked);
             grant.tenant.clone_from(&checked.tenant);
             if grant.spent == spent {
                 grant.spent += 1;
-                grant.grace_ends.insert(0, Time::after(front.refresh_grace));
+                grant.grace_ends.insert(0, Time::after(server.refresh_grace));
                 grant.grace_ends.retain(|end| !end.has_passed());
                 grant.grace_ends.truncate(MAX_GRACES);
             }

@@ -7,13 +7,13 @@ use super::Outcome;
 use super::credentials::Credentials;
 use super::refresh::RefreshToken;
 use crate::error::{Code, Error};
-use crate::front::Front;
+use crate::server::AuthServer;
 use crate::verifier::AccessToken;
 use crate::web::{Parameters, respond};
 
-pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
-    let (form, grants) = (Parameters::of_form(request)?, &front.grants);
-    let credentials = Credentials::read(front, request.headers(), &form)?;
+pub(super) async fn serve(server: &AuthServer, request: &Request<Bytes>) -> Outcome {
+    let (form, grants) = (Parameters::of_form(request)?, &server.grants);
+    let credentials = Credentials::read(server, request.headers(), &form)?;
     let token = form.require("token")?;
     let key = (grants.sealer.open::<RefreshToken>(token).map(|token| token.grant))
         .or_else(|| grants.sealer.open::<AccessToken>(token).map(|token| token.grant));
@@ -21,7 +21,7 @@ pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
     if let Some(key) = key {
         match grants.load(&key).await {
             Ok(grant) if grant.client_id == credentials.client_id => {
-                credentials.confirm_again(front, &grant.identity).await?;
+                credentials.confirm_again(server, &grant.identity).await?;
                 grants.end(&key).await?;
             }
             Ok(_) => return Err(Code::InvalidGrant.because("the token is another client's")),

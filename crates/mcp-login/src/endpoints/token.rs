@@ -14,9 +14,9 @@ use super::{Outcome, paths, unattended};
 use crate::admission::GrantType;
 use crate::clients::Client;
 use crate::error::{Code, Error, Refusal};
-use crate::front::Front;
 use crate::grants::{Grant, GrantKey};
 use crate::seal::{Sealed, Time};
+use crate::server::AuthServer;
 use crate::upstream::Identity;
 use crate::verifier::AccessToken;
 use crate::web::{Parameters, respond};
@@ -37,7 +37,7 @@ impl Sealed for AuthorizationCode {
 }
 
 pub(super) struct TokenRequest<'a> {
-    pub(super) front: &'a Front,
+    pub(super) server: &'a AuthServer,
     pub(super) form: &'a Parameters,
     pub(super) credentials: Credentials<'a>,
     /// Set only for a client that may use DPoP. Any other gets bearer tokens, as RFC 9449 §5 allows.
@@ -57,18 +57,18 @@ pub(super) struct TokenResponse {
     pub(super) resource: Option<String>,
 }
 
-pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
+pub(super) async fn serve(server: &AuthServer, request: &Request<Bytes>) -> Outcome {
     let (form, headers) = (&Parameters::of_form(request)?, request.headers());
-    let credentials = Credentials::read(front, headers, form)?;
-    front.check_resource(form)?;
+    let credentials = Credentials::read(server, headers, form)?;
+    server.check_resource(form)?;
     let mut proof = None;
-    if headers.contains_key("dpop") && front.permissions.allows_dpop(&credentials.client_id) {
-        let checked = dpop::check(headers, request.method(), paths::TOKEN, &front.token_url, None);
+    if headers.contains_key("dpop") && server.permissions.allows_dpop(&credentials.client_id) {
+        let checked = dpop::check(headers, request.method(), paths::TOKEN, &server.token_url, None);
         proof = Some(checked.map_err(bad_proof)?);
     }
-    let request = &TokenRequest { front, form, credentials, proof };
+    let request = &TokenRequest { server, form, credentials, proof };
     let name = form.require("grant_type")?;
-    let tokens = match front.grant_types().find(|grant| grant.name() == name) {
+    let tokens = match server.grant_types().find(|grant| grant.name() == name) {
         Some(GrantType::AuthorizationCode) => redeem(request).await?,
         Some(GrantType::ClientCredentials) => unattended::client_credentials(request).await?,
         Some(GrantType::IdentityAssertion) => unattended::identity_assertion(request).await?,
@@ -84,8 +84,8 @@ pub(super) async fn serve(front: &Front, request: &Request<Bytes>) -> Outcome {
 /// A code works once. Its second use ends the login, since one of the two users is then a thief
 /// (RFC 9700 §4.2.4).
 async fn redeem(request: &TokenRequest<'_>) -> Result<TokenResponse, Refusal> {
-    let TokenRequest { front, form, .. } = request;
-    let (grants, verifier) = (&front.grants, form.require("code_verifier")?);
+    let TokenRequest { server, form, .. } = request;
+    let (grants, verifier) = (&server.grants, form.require("code_verifier")?);
     let code = grants.sealer.open::<AuthorizationCode>(form.require("code")?);
     let code =
         code.ok_or_else(|| Code::InvalidGrant.because("the code is unknown, or has expired"))?;
@@ -99,8 +99,8 @@ async fn redeem(request: &TokenRequest<'_>) -> Result<TokenResponse, Refusal> {
     }
     request.confirm(&grant.identity, code.dpop_key.as_deref()).await?;
     let life = match code.refreshes {
-        true => front.login_lifetime,
-        false => front.login_lifetime.min(front.token_lifetime),
+        true => server.login_lifetime,
+        false => server.login_lifetime.min(server.token_lifetime),
     };
     let spent = grants.change(&code.grant, |grant| {
         if grant.spent != 0 {
@@ -118,7 +118,7 @@ async fn redeem(request: &TokenRequest<'_>) -> Result<TokenResponse, Refusal> {
 impl TokenRequest<'_> {
     /// The login at `key`, if it is this client's.
     pub(super) async fn grant(&self, key: &GrantKey) -> Result<Grant, Refusal> {
-        let grant = self.front.grants.load(key).await?;
+        let grant = self.server.grants.load(key).await?;
         if grant.client_id != self.credentials.client_id {
             return Err(Code::InvalidGrant.because("that was issued to another client"));
         }
@@ -136,7 +136,7 @@ impl TokenRequest<'_> {
         identity: &Identity,
         bound_to: Option<&str>,
     ) -> Result<(), Refusal> {
-        let client = self.credentials.confirm(self.front, identity).await?;
+        let client = self.credentials.confirm(self.server, identity).await?;
         self.confirm_proof(&client, identity, bound_to).await
     }
 
@@ -148,16 +148,17 @@ impl TokenRequest<'_> {
         identity: &Identity,
         bound_to: Option<&str>,
     ) -> Result<(), Refusal> {
-        let Self { front, credentials, proof, .. } = self;
+        let Self { server, credentials, proof, .. } = self;
         if bound_to.is_some_and(|key| self.dpop_key().as_deref() != Some(key)) {
             return Err(Code::InvalidGrant.because("the grant needs a DPoP proof by its own key"));
         }
         let Some(proof) = proof else {
-            let is_due = client.needs_dpop && front.permissions.allows_dpop(&credentials.client_id);
+            let is_due =
+                client.needs_dpop && server.permissions.allows_dpop(&credentials.client_id);
             return if is_due { Err(bad_proof("is missing")) } else { Ok(()) };
         };
         let life = proof.ttl().ok_or_else(|| bad_proof("has expired"))?;
-        match front.replays.insert(&identity.id(), &proof.id, life).await? {
+        match server.replays.insert(&identity.id(), &proof.id, life).await? {
             true => Ok(()),
             false => Err(bad_proof("has been used before")),
         }
@@ -170,8 +171,8 @@ impl TokenRequest<'_> {
         scopes: Vec<String>,
         refreshes: bool,
     ) -> TokenResponse {
-        let (sealer, dpop_key) = (&self.front.grants.sealer, self.dpop_key());
-        let life = self.front.token_lifetime.min(grant.until.left());
+        let (sealer, dpop_key) = (&self.server.grants.sealer, self.dpop_key());
+        let life = self.server.token_lifetime.min(grant.until.left());
         let refresh = RefreshToken {
             grant: key.clone(),
             spent: grant.spent,

@@ -16,16 +16,16 @@ use crate::upstream::Identity;
 pub(super) async fn client_credentials(
     request: &TokenRequest<'_>,
 ) -> Result<TokenResponse, Refusal> {
-    let TokenRequest { front, form, credentials, .. } = request;
-    if !front.permissions.client_credentials.contains(&credentials.client_id) {
+    let TokenRequest { server, form, credentials, .. } = request;
+    if !server.permissions.client_credentials.contains(&credentials.client_id) {
         return Err(Code::UnauthorizedClient.because("this client may not use client credentials"));
     }
     if credentials.is_public() {
         return Err(Code::InvalidClient.because("this grant needs the client's secret or key"));
     }
-    let program = Identity::of_client(&front.issuer, &credentials.client_id);
+    let program = Identity::of_client(&server.issuer, &credentials.client_id);
     request.confirm(&program, None).await?;
-    admit(request, program, front.known_scopes(form.get("scope"))).await
+    admit(request, program, server.known_scopes(form.get("scope"))).await
 }
 
 /// A client acts for an employee, on the word of the company's identity provider: an ID-JAG
@@ -34,8 +34,8 @@ pub(super) async fn client_credentials(
 pub(super) async fn identity_assertion(
     request: &TokenRequest<'_>,
 ) -> Result<TokenResponse, Refusal> {
-    let TokenRequest { front, form, credentials, .. } = request;
-    let mut providers = Vec::from_iter(&front.permissions.identity_providers);
+    let TokenRequest { server, form, credentials, .. } = request;
+    let mut providers = Vec::from_iter(&server.permissions.identity_providers);
     providers.retain(|provider| provider.clients.contains(&credentials.client_id));
     if providers.is_empty() {
         return Err(Code::UnauthorizedClient.because("this client may not use an ID-JAG"));
@@ -59,38 +59,38 @@ pub(super) async fn identity_assertion(
     let allowed = claims.text("scope");
     let is_allowed =
         |scope: &String| allowed.is_none_or(|all| all.split(' ').any(|it| it == scope));
-    if !front.required_scopes.iter().all(is_allowed) {
+    if !server.required_scopes.iter().all(is_allowed) {
         return Err(
             Code::InvalidScope.because("the assertion lacks a scope that every request needs")
         );
     }
-    let (mut scopes, wanted) = (front.known_scopes(allowed), form.get("scope").or(allowed));
-    let wanted = front.known_scopes(wanted);
+    let (mut scopes, wanted) = (server.known_scopes(allowed), form.get("scope").or(allowed));
+    let wanted = server.known_scopes(wanted);
     scopes.retain(|scope| wanted.contains(scope));
     // A binding that is not understood must not pass for none.
     let dpop_key = claims.0.get("cnf").map(|it| it["jkt"].as_str().unwrap_or_default().to_owned());
     let id = sha256(&format!("id-jag {:?} {}", provider.issuer, claims.0["jti"]));
     let employee = Identity::of_person(&provider.issuer, subject, claims.0);
     request.confirm(&employee, dpop_key.as_deref()).await?;
-    let is_new = front.replays.insert(&employee.id(), &id, life).await?;
+    let is_new = server.replays.insert(&employee.id(), &id, life).await?;
     if !is_new && credentials.is_public() && dpop_key.is_none() {
         return Err(invalid("has been used before"));
     }
     let mut tokens = admit(request, employee, scopes).await?;
-    tokens.resource = Some(front.spelling.clone());
+    tokens.resource = Some(server.spelling.clone());
     Ok(tokens)
 }
 
 /// The subject of an ID-JAG that is for this server and this client.
 fn check(request: &TokenRequest<'_>, claims: &Claims) -> Result<String, String> {
-    let front = request.front;
-    if claims.texts("aud").count() != 1 || !claims.is_for(&front.issuer) {
-        return Err(format!("must be for {} alone", front.issuer));
+    let server = request.server;
+    if claims.texts("aud").count() != 1 || !claims.is_for(&server.issuer) {
+        return Err(format!("must be for {} alone", server.issuer));
     }
     if claims.0.contains_key("resource")
-        && !claims.texts("resource").any(|it| front.is_resource(it))
+        && !claims.texts("resource").any(|it| server.is_resource(it))
     {
-        return Err(format!("is not for the resource {}", front.resource));
+        return Err(format!("is not for the resource {}", server.resource));
     }
     if claims.text("client_id") != Some(&request.credentials.client_id) {
         return Err("is for another client".into());
@@ -108,14 +108,14 @@ async fn admit(
     identity: Identity,
     scopes: Vec<String>,
 ) -> Result<TokenResponse, Refusal> {
-    let TokenRequest { front, credentials, .. } = request;
-    let _share = front.provider_requests.wait(identity.caller(), 1).await;
+    let TokenRequest { server, credentials, .. } = request;
+    let _share = server.provider_requests.wait(identity.caller(), 1).await;
     let mut grant = Grant::new(credentials.client_id.clone(), scopes, identity);
-    let scopes = front.admit(&mut grant, request.dpop_key()).await?;
+    let scopes = server.admit(&mut grant, request.dpop_key()).await?;
     let scopes =
         scopes.ok_or_else(|| Code::InvalidGrant.because("this account may not use this server"))?;
-    grant.until = Time::after(front.login_lifetime.min(front.token_lifetime));
-    Ok(request.issue(front.grants.create(&grant).await?, &grant, scopes, false))
+    grant.until = Time::after(server.login_lifetime.min(server.token_lifetime));
+    Ok(request.issue(server.grants.create(&grant).await?, &grant, scopes, false))
 }
 
 fn invalid(why: impl AsRef<str>) -> Refusal {

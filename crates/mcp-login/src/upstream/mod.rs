@@ -1,4 +1,4 @@
-//! The provider that signs people in, to which the front is one OAuth client.
+//! The provider that signs people in, to which the login layer is one OAuth client.
 
 mod identity;
 mod provider;

@@ -1,4 +1,4 @@
-//! A front, a browser that keeps cookies, and each step of a login.
+//! A login layer, a browser that keeps cookies, and each step of a login.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -159,7 +159,7 @@ impl Browser {
 }
 
 #[derive(Clone)]
-pub(crate) struct Front {
+pub(crate) struct LoginServer {
     pub(crate) login: Login,
     pub(crate) provider: Provider,
     /// Where requests come from.
@@ -171,7 +171,7 @@ pub(crate) fn builder(resource: &str, upstream: Upstream) -> LoginBuilder {
     builder.admit(async |_| Ok(Admission::allow()))
 }
 
-impl Front {
+impl LoginServer {
     pub(crate) async fn start() -> Self {
         Self::with(|builder| builder).await
     }
@@ -194,7 +194,7 @@ impl Front {
         Self { login, provider, address: ([127, 0, 0, 1], 1).into() }
     }
 
-    /// The same front, as a caller at another address has it.
+    /// The same login layer, as a caller at another address has it.
     pub(crate) fn from(&self, address: u8) -> Self {
         Self { address: ([127, 0, 1, address], 1).into(), ..self.clone() }
     }

@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::fixture::{Browser, Front, RESOURCE, form_to, until};
+use crate::fixture::{Browser, LoginServer, RESOURCE, form_to, until};
 use crate::provider::Provider;
 use crate::site::Site;
 
@@ -63,7 +63,7 @@ impl LoginStore for Counted {
 
 /// Two replicas, a person whose token from the provider has run out, and a provider that hangs.
 struct Outage {
-    replicas: [Front; 2],
+    replicas: [LoginServer; 2],
     second_loads: Arc<AtomicUsize>,
     provider: Provider,
     person: Principal,
@@ -76,7 +76,7 @@ impl Outage {
         let second_loads = Arc::clone(&second.loads);
         let replicas = [first, second].map(|store| {
             let keys = KeyRing::new(&"k".repeat(32)).unwrap();
-            Front::before(&provider, RESOURCE, |login| login.store(store, keys))
+            LoginServer::before(&provider, RESOURCE, |login| login.store(store, keys))
         });
         provider.books().tokens = json!({"expires_in": 0});
         let person = replicas[0].caller(&replicas[0].log_in().await.1).await;
@@ -93,46 +93,47 @@ impl Outage {
 
 #[tokio::test]
 async fn ten_thousand_posts_of_a_consent_form_end_nobodys_login() {
-    let (front, person) = (Front::start().await, &mut Browser::default());
-    let client = front.register(json!({})).await;
-    let callback = front.callback(person, &client).await;
+    let (server, person) = (LoginServer::start().await, &mut Browser::default());
+    let client = server.register(json!({})).await;
+    let callback = server.callback(person, &client).await;
 
     // The stranger has the person's address, as behind a proxy.
     let mut stranger = Browser::default();
-    let page = front.authorize(&mut stranger, &client, json!({})).await;
+    let page = server.authorize(&mut stranger, &client, json!({})).await;
     for _ in 0..10_000 {
-        assert_eq!(front.decide(&mut stranger.clone(), &page, "allow").await.status, 303);
+        assert_eq!(server.decide(&mut stranger.clone(), &page, "allow").await.status, 303);
     }
-    assert!(front.get(person, &callback).await.redirected().contains_key("code"));
-    assert!(front.sign_in(&client).await.contains_key("code"));
+    assert!(server.get(person, &callback).await.redirected().contains_key("code"));
+    assert!(server.sign_in(&client).await.contains_key("code"));
 }
 
 #[tokio::test]
 async fn a_browser_holds_several_logins_and_drops_the_oldest_before_its_cookies_grow_too_long() {
-    let (front, browser) = (Front::start().await, &mut Browser::default());
-    let (client, mut callbacks) = (front.register(json!({})).await, Vec::new());
+    let (server, browser) = (LoginServer::start().await, &mut Browser::default());
+    let (client, mut callbacks) = (server.register(json!({})).await, Vec::new());
     for _ in 0..30 {
-        callbacks.push(front.callback(browser, &client).await);
+        callbacks.push(server.callback(browser, &client).await);
         assert!(browser.cookies().len() < 7000);
     }
-    front.get(browser, &callbacks[0]).await.assert_refused(403, "is over");
+    server.get(browser, &callbacks[0]).await.assert_refused(403, "is over");
     for callback in &callbacks[26..] {
-        assert!(front.get(browser, callback).await.redirected().contains_key("code"));
+        assert!(server.get(browser, callback).await.redirected().contains_key("code"));
     }
 }
 
 #[tokio::test]
 async fn a_request_that_is_too_long_for_one_cookie_signs_in() {
-    let (front, browser) = (Front::start().await, &mut Browser::default());
+    let (server, browser) = (LoginServer::start().await, &mut Browser::default());
     let (uri, state) = (format!("https://app.example/{}", "a".repeat(1000)), "s".repeat(2048));
-    let client = front.register(json!({"redirect_uris": [uri]})).await;
+    let client = server.register(json!({"redirect_uris": [uri]})).await;
     let page =
-        front.authorize(browser, &client, json!({"redirect_uri": uri, "state": state})).await;
-    let allowed = front.decide(browser, &page, "allow").await;
+        server.authorize(browser, &client, json!({"redirect_uri": uri, "state": state})).await;
+    let allowed = server.decide(browser, &page, "allow").await;
     let lengths = Vec::from_iter(allowed.headers.get_all("set-cookie").iter().map(|it| it.len()));
     assert!(lengths.len() > 1 && lengths.iter().all(|length| *length <= 4096), "{lengths:?}");
     assert!(browser.cookies().len() < 8000);
-    let told = front.get(browser, &front.provider.sign_in(&allowed.location())).await.redirected();
+    let told =
+        server.get(browser, &server.provider.sign_in(&allowed.location())).await.redirected();
     assert!(told.contains_key("code") && told["state"] == state);
     assert!(!browser.cookies().contains("pending"));
 }
@@ -188,25 +189,25 @@ async fn five_thousand_callers_that_hang_up_leave_no_work_behind() {
 
 #[tokio::test]
 async fn people_share_one_failing_search_for_the_providers_metadata() {
-    let front = Front::start().await;
-    let client = front.register(json!({})).await;
-    front.provider.books().is_down = true;
-    front.provider.gate.close();
-    front.provider.gate.open();
-    let visit = async || front.authorize(&mut Browser::default(), &client, json!({})).await;
+    let server = LoginServer::start().await;
+    let client = server.register(json!({})).await;
+    server.provider.books().is_down = true;
+    server.provider.gate.close();
+    server.provider.gate.open();
+    let visit = async || server.authorize(&mut Browser::default(), &client, json!({})).await;
     visit().await.assert_refused(503, "temporarily_unavailable");
-    let one_search = front.provider.gate.arrivals();
+    let one_search = server.provider.gate.arrivals();
     assert!(join_all((0..12).map(|_| visit())).await.iter().all(|reply| reply.status == 503));
-    assert_eq!(front.provider.gate.arrivals(), one_search * 2);
+    assert_eq!(server.provider.gate.arrivals(), one_search * 2);
 }
 
 #[tokio::test]
 async fn one_address_cannot_take_every_fetch_of_a_document() {
     let site = Site::start("max-age=60").await;
-    let front = site.front(LoginBuilder::allow_private_addresses).await;
+    let server = site.server(LoginBuilder::allow_private_addresses).await;
     let visit = |address: u8, path: String| {
-        let (front, id) = (front.from(address), format!("{}{path}", site.origin));
-        async move { front.authorize(&mut Browser::default(), &id, json!({})).await }
+        let (server, id) = (server.from(address), format!("{}{path}", site.origin));
+        async move { server.authorize(&mut Browser::default(), &id, json!({})).await }
     };
     site.gate.close();
     let mut slow = JoinSet::from_iter((0..64).map(|n| visit(1, format!("/slow/{n}"))));
@@ -225,22 +226,22 @@ async fn one_address_cannot_take_every_fetch_of_a_document() {
 #[tokio::test]
 async fn a_stranger_cannot_push_a_document_in_use_out_of_the_cache() {
     let site = Site::start("max-age=600").await;
-    let front = site.front(LoginBuilder::allow_private_addresses).await;
-    front.log_in_as(&site.id).await;
+    let server = site.server(LoginBuilder::allow_private_addresses).await;
+    server.log_in_as(&site.id).await;
     for n in 0..1010 {
         let id = format!("{}/{n}", site.origin);
-        assert_eq!(front.authorize(&mut Browser::default(), &id, json!({})).await.status, 200);
+        assert_eq!(server.authorize(&mut Browser::default(), &id, json!({})).await.status, 200);
     }
-    front.log_in_as(&site.id).await;
+    server.log_in_as(&site.id).await;
     assert_eq!(site.pages().connections, 1011);
-    front.authorize(&mut Browser::default(), &format!("{}/0", site.origin), json!({})).await;
+    server.authorize(&mut Browser::default(), &format!("{}/0", site.origin), json!({})).await;
     assert_eq!(site.pages().connections, 1012);
 }
 
 #[tokio::test]
 async fn one_address_cannot_fill_the_memory_with_bodies_that_never_come() {
-    let front = Front::start().await;
-    let (rude, mut held) = (front.from(1), Vec::new());
+    let server = LoginServer::start().await;
+    let (rude, mut held) = (server.from(1), Vec::new());
     let refused = loop {
         let body = Body::from_stream(stream::pending::<Result<Bytes, Infallible>>());
         let mut request = Box::pin(rude.send(form_to("/oauth/token"), body));
@@ -251,31 +252,31 @@ async fn one_address_cannot_fill_the_memory_with_bodies_that_never_come() {
         assert!(held.len() < 512, "16 MiB are held");
     };
     refused.assert_refused(503, "login_memory");
-    front.from(2).log_in().await;
+    server.from(2).log_in().await;
     drop(held);
     rude.log_in().await;
 }
 
 #[tokio::test]
 async fn one_address_cannot_take_every_request_to_the_provider() {
-    let front = Front::start().await;
-    let (client, mut browser) = (front.register(json!({})).await, Browser::default());
-    let callback = front.callback(&mut browser, &client).await;
+    let server = LoginServer::start().await;
+    let (client, mut browser) = (server.register(json!({})).await, Browser::default());
+    let callback = server.callback(&mut browser, &client).await;
     let person = &mut Browser::default();
-    let own = front.callback(person, &client).await;
-    front.provider.gate.close();
+    let own = server.callback(person, &client).await;
+    server.provider.gate.close();
     let rude = JoinSet::from_iter((0..300).map(|_| {
-        let (front, mut browser, callback) = (front.from(1), browser.clone(), callback.clone());
-        async move { front.get(&mut browser, &callback).await }
+        let (server, mut browser, callback) = (server.from(1), browser.clone(), callback.clone());
+        async move { server.get(&mut browser, &callback).await }
     }));
-    front.provider.gate.until_holding(128).await;
-    let polite = front.from(2);
+    server.provider.gate.until_holding(128).await;
+    let polite = server.from(2);
     let (reply, ()) = tokio::join!(polite.get(person, &own), async {
-        front.provider.gate.until_holding(129).await;
-        let codes = front.provider.books().codes_sent.split_off(128);
+        server.provider.gate.until_holding(129).await;
+        let codes = server.provider.books().codes_sent.split_off(128);
         assert!(codes.len() == 1 && own.contains(&codes[0]), "it waited behind the others");
         drop(rude);
-        front.provider.gate.open();
+        server.provider.gate.open();
     });
     assert_eq!(reply.status, 303);
 }

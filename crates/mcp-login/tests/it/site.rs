@@ -10,10 +10,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
-use crate::fixture::{BACK, Front, Gate, merged};
+use crate::fixture::{BACK, Gate, LoginServer, merged};
 use crate::provider::{Provider, new_key};
 
-/// The front has to be on loopback itself to fetch from there.
+/// The login layer has to be on loopback itself to fetch from there.
 pub(crate) const LOCAL_RESOURCE: &str = "http://127.0.0.1:1/mcp";
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Site {
     pub(crate) async fn start(caching: &'static str) -> Self {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = made.signing_key.serialize_der().try_into().unwrap();
-        #[allow(deprecated, reason = "ring is the provider that the front builds with")]
+        #[allow(deprecated, reason = "ring is the provider that the login layer builds with")]
         let config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into());
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = config.with_single_cert(vec![made.cert.der().clone()], key).unwrap();
@@ -78,10 +78,13 @@ impl Site {
         pages.key.clone()
     }
 
-    /// A front that trusts the site's certificate.
-    pub(crate) async fn front(&self, settings: impl FnOnce(LoginBuilder) -> LoginBuilder) -> Front {
+    /// A login layer that trusts the site's certificate.
+    pub(crate) async fn server(
+        &self,
+        settings: impl FnOnce(LoginBuilder) -> LoginBuilder,
+    ) -> LoginServer {
         let trusting = |login: LoginBuilder| settings(login.root_certificates(&self.certificate));
-        Front::before(&Provider::start().await, LOCAL_RESOURCE, trusting)
+        LoginServer::before(&Provider::start().await, LOCAL_RESOURCE, trusting)
     }
 
     async fn answer(self, tls: TlsAcceptor, socket: TcpStream) -> std::io::Result<()> {

@@ -8,7 +8,7 @@ use mcp_oauth::text::{random, sha256};
 use mcp_server::replica::KeyRing;
 use serde_json::{Value, json};
 
-use crate::fixture::{BACK, Front, RESOURCE, VERIFIER};
+use crate::fixture::{BACK, LoginServer, RESOURCE, VERIFIER};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -25,25 +25,25 @@ async fn a_login_its_tokens_and_its_client_id() {
         .create(text("group"), text("id"), text("record").to_owned().into(), HOUR, 1)
         .await
         .unwrap();
-    let front = Front::with(|login| login.store(store, keys())).await;
-    front.provider.books().access = text("upstream_token").into();
+    let server = LoginServer::with(|login| login.store(store, keys())).await;
+    server.provider.books().access = text("upstream_token").into();
 
-    let caller = front.caller(&sample["tokens"]).await;
+    let caller = server.caller(&sample["tokens"]).await;
     assert_eq!((caller.id(), caller.scopes().len()), (text("person"), 2));
-    assert_eq!(front.login.upstream_token(&caller).await.unwrap(), text("upstream_token"));
+    assert_eq!(server.login.upstream_token(&caller).await.unwrap(), text("upstream_token"));
     for _ in 0..2 {
-        let tokens = front.refresh(text("client_id"), &sample["tokens"]).await.json();
-        assert_eq!(front.caller(&tokens).await.id(), text("person"));
+        let tokens = server.refresh(text("client_id"), &sample["tokens"]).await.json();
+        assert_eq!(server.caller(&tokens).await.id(), text("person"));
     }
-    front.caller(&front.log_in_as(text("client_id")).await).await;
+    server.caller(&server.log_in_as(text("client_id")).await).await;
 }
 
 #[tokio::test]
 async fn a_login_that_was_under_way() {
     let (store, secret) = (MemoryLogins::default(), random());
-    let front = Front::with(|login| login.store(store.clone(), keys())).await;
+    let server = LoginServer::with(|login| login.store(store.clone(), keys())).await;
     let (client, state, challenge) =
-        (front.register(json!({})).await, sha256(&secret), sha256(VERIFIER));
+        (server.register(json!({})).await, sha256(&secret), sha256(VERIFIER));
     let pending = format!(
         r#"{{"v":1,"until":18446744073709551615,"it":{{"asked":{{"client_id":"{client}","refreshes":true,"back":{{"redirect_uri":"{BACK}","state":null}},"challenge":"{challenge}","scopes":["read"]}},"attempt":{{"verifier":"{VERIFIER}","nonce":"n"}}}}}}"#
     );
@@ -54,10 +54,10 @@ async fn a_login_that_was_under_way() {
         .unwrap();
     let visit = format!(
         "{}/authorize?client_id=app&redirect_uri=https://notes.example/oauth/callback&state={state}&code_challenge={challenge}&nonce=n",
-        front.provider.origin()
+        server.provider.origin()
     );
-    let callback = Request::get(front.provider.sign_in(&visit.parse().unwrap()));
+    let callback = Request::get(server.provider.sign_in(&visit.parse().unwrap()));
     let cookie = format!("__Host-mcp-login-{}={secret}", &state[..12]);
-    let told = front.send(callback.header("cookie", cookie), "").await.redirected();
-    front.caller(&front.redeem(&client, &told["code"], json!({})).await.json()).await;
+    let told = server.send(callback.header("cookie", cookie), "").await.redirected();
+    server.caller(&server.redeem(&client, &told["code"], json!({})).await.json()).await;
 }

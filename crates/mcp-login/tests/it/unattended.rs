@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::documents::skip;
 use crate::fixture::{
-    Browser, Front, ORIGIN, RESOURCE, Reply, assertion, builder, form_to, merged,
+    Browser, LoginServer, ORIGIN, RESOURCE, Reply, assertion, builder, form_to, merged,
 };
 use crate::load::Counted;
 use crate::provider::{Provider, new_key};
@@ -32,20 +32,20 @@ pub(crate) fn as_robot(changes: Value) -> Value {
     merged(usual, &changes)
 }
 
-/// A company's identity provider, and a front that lets the client `desk` bring its ID-JAGs.
+/// A company's identity provider, and a login layer that lets the client `desk` bring its ID-JAGs.
 pub(crate) struct Company {
-    pub(crate) front: Front,
+    pub(crate) server: LoginServer,
     issuer: Provider,
 }
 
 impl Company {
     pub(crate) async fn start(settings: impl FnOnce(LoginBuilder) -> LoginBuilder) -> Self {
         let issuer = Provider::start().await;
-        let front = Front::with(|login| {
+        let server = LoginServer::with(|login| {
             let login = with_robot(login).client(KnownClient::with_secret("desk", SECRET));
             settings(login.allow_identity_provider(&issuer.origin(), ["desk"]))
         });
-        Self { front: front.await, issuer }
+        Self { server: server.await, issuer }
     }
 
     pub(crate) fn request(&self, claims: Value) -> Value {
@@ -54,7 +54,7 @@ impl Company {
     }
 
     async fn ask(&self, claims: Value, changes: Value) -> Reply {
-        self.front.token(merged(self.request(claims), &changes)).await
+        self.server.token(merged(self.request(claims), &changes)).await
     }
 }
 
@@ -68,35 +68,36 @@ fn id_jag(issuer: &Provider, typ: &str, changes: Value) -> String {
 
 #[tokio::test]
 async fn both_grants_are_off_until_a_client_is_named() {
-    let front = Front::with(|login| login.client(KnownClient::with_secret("robot", SECRET))).await;
-    let metadata = front.metadata().await;
+    let server =
+        LoginServer::with(|login| login.client(KnownClient::with_secret("robot", SECRET))).await;
+    let metadata = server.metadata().await;
     assert_eq!(metadata["grant_types_supported"], json!(["authorization_code", "refresh_token"]));
     assert_eq!(metadata.get("authorization_grant_profiles_supported"), None);
     for grant in ["client_credentials", JWT_BEARER] {
-        let reply = front.token(as_robot(json!({"grant_type": grant}))).await;
+        let reply = server.token(as_robot(json!({"grant_type": grant}))).await;
         reply.assert_refused(400, "unsupported_grant_type");
     }
 
     let company = Company::start(|login| login).await;
-    let (front, metadata) = (&company.front, company.front.metadata().await);
+    let (server, metadata) = (&company.server, company.server.metadata().await);
     let grants = json!(["authorization_code", "client_credentials", JWT_BEARER, "refresh_token"]);
     assert_eq!(metadata["grant_types_supported"], grants);
     assert_eq!(
         metadata["authorization_grant_profiles_supported"],
         json!(["urn:ietf:params:oauth:grant-profile:id-jag"])
     );
-    let stranger = front
+    let stranger = server
         .try_register(json!({"token_endpoint_auth_method": "client_secret_post"}))
         .await
         .json();
     let stranger =
         json!({"client_id": stranger["client_id"], "client_secret": stranger["client_secret"]});
     for other in [json!({"client_id": "desk"}), stranger] {
-        front.token(as_robot(other)).await.assert_refused(400, "unauthorized_client");
+        server.token(as_robot(other)).await.assert_refused(400, "unauthorized_client");
     }
     let robot = json!({"client_id": "robot"});
     company.ask(robot.clone(), robot).await.assert_refused(400, "unauthorized_client");
-    front
+    server
         .authorize(&mut Browser::default(), "robot", json!({}))
         .await
         .assert_refused(400, "redirect_uri");
@@ -104,38 +105,38 @@ async fn both_grants_are_off_until_a_client_is_named() {
 
 #[tokio::test]
 async fn a_program_gets_a_token_of_its_own_with_its_secret() {
-    let front = Front::with(with_robot).await;
+    let server = LoginServer::with(with_robot).await;
     let tokens =
-        front.token(as_robot(json!({"scope": "write", "resource": RESOURCE}))).await.tokens();
-    let caller = front.caller(&tokens).await;
+        server.token(as_robot(json!({"scope": "write", "resource": RESOURCE}))).await.tokens();
+    let caller = server.caller(&tokens).await;
     assert_eq!(
         (caller.id(), tokens.get("refresh_token")),
         ("https://notes.example#client_id=robot", None)
     );
     assert_eq!(caller.scopes(), ["read", "write"]);
-    assert!(matches!(front.login.upstream_token(&caller).await, Err(Error::NoUpstreamToken)));
+    assert!(matches!(server.login.upstream_token(&caller).await, Err(Error::NoUpstreamToken)));
 
     let unencoded = format!("Basic {}", STANDARD.encode(format!("robot:{SECRET}")));
     for header in [basic("robot", SECRET), unencoded.parse().unwrap()] {
         let head = form_to("/oauth/token").header("authorization", header);
         assert_eq!(
-            front.send(head, "grant_type=client_credentials").await.tokens()["scope"],
+            server.send(head, "grant_type=client_credentials").await.tokens()["scope"],
             "read"
         );
     }
     for secret in [json!(null), json!("guess")] {
-        front
+        server
             .token(as_robot(json!({"client_secret": secret})))
             .await
             .assert_refused(401, "invalid_client");
     }
     // Each of many instances keeps its token.
     for _ in 0..150 {
-        front.token(as_robot(json!({}))).await.tokens();
+        server.token(as_robot(json!({}))).await.tokens();
     }
-    front.caller(&tokens).await;
-    front.post("/oauth/revoke", as_robot(json!({"token": tokens["access_token"]}))).await;
-    assert_eq!(front.call(&tokens).await.status, 401);
+    server.caller(&tokens).await;
+    server.post("/oauth/revoke", as_robot(json!({"token": tokens["access_token"]}))).await;
+    assert_eq!(server.call(&tokens).await.status, 401);
 }
 
 #[tokio::test]
@@ -143,7 +144,7 @@ async fn a_programs_assertion_has_to_be_its_own_current_and_new_on_every_replica
     let (key, store, provider) = (new_key(), MemoryLogins::default(), Provider::start().await);
     let [one, two] = [(); 2].map(|()| {
         let robot = KnownClient::with_jwks("robot", &json!({"keys": [key.public()]}).to_string());
-        Front::before(&provider, RESOURCE, |login| {
+        LoginServer::before(&provider, RESOURCE, |login| {
             let login = login.store(store.clone(), KeyRing::new(&"k".repeat(32)).unwrap());
             login.client(robot).allow_client_credentials(["robot"])
         })
@@ -183,13 +184,14 @@ async fn a_programs_assertion_has_to_be_its_own_current_and_new_on_every_replica
 async fn an_assertion_is_remembered_for_as_long_as_a_request_can_outlast_it() {
     let key = new_key();
     let robot = KnownClient::with_jwks("robot", &json!({"keys": [key.public()]}).to_string());
-    let front = Front::with(|login| login.client(robot).allow_client_credentials(["robot"])).await;
+    let server =
+        LoginServer::with(|login| login.client(robot).allow_client_credentials(["robot"])).await;
     let signed = assertion(&key, "robot", json!({"exp": now()}));
     let request = merged(signed, &json!({"grant_type": "client_credentials"}));
-    front.token(request.clone()).await.tokens();
+    server.token(request.clone()).await.tokens();
     // Only the store's clock moves: past the leeway of 60 s, and not past a request's 30 s more.
     skip(Duration::from_secs(70)).await;
-    front.token(request).await.assert_refused(401, "used before");
+    server.token(request).await.assert_refused(401, "used before");
 }
 
 #[tokio::test]
@@ -200,16 +202,16 @@ async fn a_program_can_publish_its_keys_or_a_whole_document() {
         "grant_types": ["client_credentials"], "redirect_uris": null, "jwks_uri": keys,
         "token_endpoint_auth_methods_supported": ["none", "private_key_jwt"],
     });
-    let front = site.front(|login| {
+    let server = site.server(|login| {
         let login =
             login.allow_private_addresses().client(KnownClient::with_jwks_uri("robot", &keys));
         login.allow_client_credentials(["robot", &site.id])
     });
-    let (front, grant) = (front.await, json!({"grant_type": "client_credentials"}));
+    let (server, grant) = (server.await, json!({"grant_type": "client_credentials"}));
     for id in ["robot", &site.id] {
-        let signed = assertion(&key, id, json!({"aud": front.metadata().await["issuer"]}));
-        front.caller(&front.token(merged(signed, &grant)).await.tokens()).await;
-        front
+        let signed = assertion(&key, id, json!({"aud": server.metadata().await["issuer"]}));
+        server.caller(&server.token(merged(signed, &grant)).await.tokens()).await;
+        server
             .token(merged(json!({"client_id": id}), &grant))
             .await
             .assert_refused(401, "secret or key");
@@ -220,12 +222,12 @@ async fn a_program_can_publish_its_keys_or_a_whole_document() {
 async fn an_employee_gets_the_scopes_that_the_identity_provider_allows() {
     let company = Company::start(|login| login).await;
     let request = company.request(json!({}));
-    let tokens = company.front.token(request.clone()).await.tokens();
-    let caller = company.front.caller(&tokens).await;
+    let tokens = company.server.token(request.clone()).await.tokens();
+    let caller = company.server.caller(&tokens).await;
     assert_eq!(caller.id(), format!("{}#sub=U01", company.issuer.origin()));
     assert_eq!([&caller.claims()["email"], &tokens["resource"]], ["u@example.com", RESOURCE]);
     assert_eq!((&tokens["scope"], tokens.get("refresh_token")), (&json!("read write"), None));
-    company.front.token(request).await.tokens();
+    company.server.token(request).await.tokens();
 
     for (claims, asked) in [
         (json!({"scope": "read"}), json!({"scope": "read write"})),
@@ -245,7 +247,7 @@ async fn an_id_jag_for_anything_else_is_refused() {
         (json!({"aud": [ORIGIN, "https://other.example"]}), "must be for"),
         (json!({"resource": "https://notes.example/other"}), "not for the resource"),
         (json!({"client_id": "robot"}), "another client"),
-        (json!({"iss": company.front.provider.origin()}), "issuer that this client may not use"),
+        (json!({"iss": company.server.provider.origin()}), "issuer that this client may not use"),
         (json!({"exp": now() - 120.0}), "has expired"),
         (json!({"exp": now() + 86400.0}), "within an hour"),
         (json!({"scope": ["read"]}), "not a string"),
@@ -271,17 +273,17 @@ async fn an_id_jag_for_anything_else_is_refused() {
 async fn a_client_with_a_document_can_bring_an_id_jag_but_only_once_unless_it_signs() {
     let (site, issuer) = (Site::start("no-store").await, Provider::start().await);
     let named = |login: LoginBuilder| login.allow_identity_provider(&issuer.origin(), [&site.id]);
-    let front = site.front(|login| named(login).allow_private_addresses()).await;
+    let server = site.server(|login| named(login).allow_private_addresses()).await;
     let claims =
-        json!({"aud": front.metadata().await["issuer"], "resource": null, "client_id": site.id});
+        json!({"aud": server.metadata().await["issuer"], "resource": null, "client_id": site.id});
     let grant = id_jag(&issuer, "oauth-id-jag+jwt", claims);
     let request = json!({"grant_type": JWT_BEARER, "client_id": site.id, "assertion": grant});
-    front.caller(&front.token(request.clone()).await.tokens()).await;
-    front.token(request.clone()).await.assert_refused(400, "used before");
+    server.caller(&server.token(request.clone()).await.tokens()).await;
+    server.token(request.clone()).await.assert_refused(400, "used before");
     let key = site.require_key();
-    front.token(request.clone()).await.assert_refused(401, "client_assertion is missing");
-    let signed = assertion(&key, &site.id, json!({"aud": front.metadata().await["issuer"]}));
-    front.token(merged(request, &signed)).await.tokens();
+    server.token(request.clone()).await.assert_refused(401, "client_assertion is missing");
+    let signed = assertion(&key, &site.id, json!({"aud": server.metadata().await["issuer"]}));
+    server.token(merged(request, &signed)).await.tokens();
 }
 
 #[tokio::test]
@@ -298,11 +300,11 @@ async fn both_grants_pass_through_the_hook() {
         })
     });
     let (company, all) = (company.await, as_robot(json!({"scope": "read write"})));
-    let robot = company.front.caller(&company.front.token(all).await.tokens()).await;
+    let robot = company.server.caller(&company.server.token(all).await.tokens()).await;
     assert_eq!((robot.tenant(), robot.scopes().len()), (Some("robots"), 1));
-    company.front.token(as_robot(json!({}))).await.assert_refused(400, "may not use this server");
+    company.server.token(as_robot(json!({}))).await.assert_refused(400, "may not use this server");
     let tokens = company.ask(json!({}), json!({})).await.tokens();
-    assert_eq!(company.front.caller(&tokens).await.tenant(), Some("acme"));
+    assert_eq!(company.server.caller(&tokens).await.tenant(), Some("acme"));
     company
         .ask(json!({"sub": "U02"}), json!({}))
         .await

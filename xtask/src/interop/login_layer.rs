@@ -1,4 +1,4 @@
-//! Takes three SDKs' clients through our login front to `oidc-provider`, one of them in Chromium.
+//! Takes three SDKs' clients through our login layer to `oidc-provider`, one of them in Chromium.
 //! Each also uses the grants that need no person.
 
 use anyhow::Result;
@@ -7,7 +7,7 @@ use super::programs::{self, Peer, Programs};
 use crate::{process, tools};
 
 /// What `--only` matches.
-pub(super) const NAME: &str = "login front";
+pub(super) const NAME: &str = "login layer";
 
 pub(super) fn run(programs: &Programs) -> Result<()> {
     println!("{NAME}");
@@ -18,7 +18,7 @@ pub(super) fn run(programs: &Programs) -> Result<()> {
     let screenshot = programs::folder().join("consent.png");
     let python = programs::python(Peer::Python2, "front.py");
     let mut script = programs.scripts.command("front.mjs");
-    script.arg(programs::ours("front")).arg(browser).arg(&screenshot);
+    script.arg(programs::ours("login-layer")).arg(browser).arg(&screenshot);
     process::run(script.arg(python.get_program()).args(python.get_args()))?;
     println!("  the consent page is in {}", screenshot.display());
     Ok(())

@@ -1,4 +1,5 @@
-//! What the endpoints share: the settings, and the rules on resources, scopes and admission.
+//! The authorization server, as its endpoints share it: its settings, and its rules on resources,
+//! scopes and admission.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use crate::permissions::Permissions;
 use crate::verifier::Verifier;
 use crate::web::{Cookies, Parameters};
 
-pub(crate) struct Front {
+pub(crate) struct AuthServer {
     /// The resource's origin.
     pub(crate) issuer: String,
     pub(crate) token_url: Url,
@@ -42,8 +43,8 @@ pub(crate) struct Front {
     pub(crate) provider_requests: Budget,
 }
 
-impl Front {
-    /// The layer that lets in the bearers of this front's tokens.
+impl AuthServer {
+    /// The layer that lets in the bearers of this login layer's tokens.
     pub(crate) fn token_check(&self) -> AuthLayerBuilder {
         let verifier = Verifier { issuer: self.issuer.clone(), grants: self.grants.clone() };
         let auth = AuthLayer::builder(&self.spelling, verifier);
