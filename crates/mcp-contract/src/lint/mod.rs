@@ -167,8 +167,8 @@ impl Contract {
         found.within(Segment::Key("instructions"), |found| entries::texts(found, &instructions));
         if let Some(line) = &self.stray_output {
             let fix = "write logs and banners to standard error";
-            let problem =
-                format_args!("its standard output has a line that is no message: {}", shown(line));
+            let line = shown(line);
+            let problem = format_args!("its standard output has a line that is no message: {line}");
             found.add(Fault::error(Rule::StrayOutput, Audience::ALL, fix), problem);
         }
         entries::size(&mut found, self.list(Kind::Tool));

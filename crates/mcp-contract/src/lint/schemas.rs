@@ -158,10 +158,9 @@ fn input(found: &mut Findings<'_>, schema: &Value, is_condition: bool) {
     let mut values = one_or_many(&schema["enum"]).iter().chain([&schema["const"]]);
     if let Some(value) = values.find(|it| is_refused_literal(it)) {
         let fix = "use short names as values, and explain them in the description";
-        let problem = format_args!(
-            "the value {} has a line break or a `\"`, which strict mode refuses",
-            shown(value)
-        );
+        let value = shown(value);
+        let problem =
+            format_args!("the value {value} has a line break or a `\"`, which strict mode refuses");
         found.add(Fault::warning(Rule::EnumCharacters, &[OpenAi], fix), problem);
     }
     if is_condition || schema.get("$ref").or(schema.get("allOf")).is_some() {

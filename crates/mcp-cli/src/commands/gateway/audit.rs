@@ -33,7 +33,7 @@ impl Destination {
         }
         let path = std::path::absolute(source.path(written)?)?;
         if path.is_dir() || !path.parent().is_some_and(|folder| folder.is_dir()) {
-            let why = format_args!("{} is not a file in a folder that exists", path.display());
+            let why = format!("{} is not a file in a folder that exists", path.display());
             return Err(source.error(written, why));
         }
         Ok(Self::File(path))

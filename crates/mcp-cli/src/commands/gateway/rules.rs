@@ -86,7 +86,7 @@ impl Rules {
                 let principal = Principal::new(name.get_ref()).with_claims(claims);
                 let rights = Arc::new(Rights::new([&rule].into_iter(), defaults));
                 if let Some((other, _)) = by_token.insert(digest, (principal, rights)) {
-                    let why = format_args!(
+                    let why = format!(
                         "`{name}` has the same token as `{}`; give each its own",
                         other.id()
                     );
