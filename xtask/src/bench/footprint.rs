@@ -14,8 +14,9 @@ use super::programs::{self, Side};
 use super::{median, procfs, stdio};
 use crate::{process, workspace};
 
-const ROWS: [&str; 5] = [
+const ROWS: [&str; 6] = [
     "Crates built",
+    "Clean debug build, CPU s",
     "Clean release build, s",
     "Stripped binary, MiB",
     "Start to first reply, ms",
@@ -69,23 +70,25 @@ tokio = {{ version = "1", features = ["macros", "rt-multi-thread"] }}
     Ok(project)
 }
 
-fn measure(project: &Path) -> Result<[f64; 5]> {
+fn measure(project: &Path) -> Result<[f64; 6]> {
     let output = programs::folder().join("clean-build");
     if output.exists() {
         fs::remove_dir_all(&output)?;
     }
     eprintln!("Building {} from nothing", project.display());
     process::run(workspace::cargo().current_dir(project).args(["fetch", "--quiet"]))?;
-    let mut build = workspace::cargo();
-    build.current_dir(project).args([
-        "build",
-        "--release",
-        "--message-format=json-render-diagnostics",
-    ]);
-    build.env("CARGO_TARGET_DIR", &output).env("CARGO_BUILD_BUILD_DIR", &output);
-    build.env("CARGO_PROFILE_RELEASE_STRIP", "true").env("RUSTC_WRAPPER", "");
+    let build = |profile| {
+        let mut build = workspace::cargo();
+        build.current_dir(project).args(["build", "--profile", profile]);
+        build.env("CARGO_TARGET_DIR", &output).env("CARGO_BUILD_BUILD_DIR", &output);
+        build.env("CARGO_PROFILE_RELEASE_STRIP", "true").env("RUSTC_WRAPPER", "");
+        process::output(build.arg("--message-format=json-render-diagnostics"))
+    };
+    let before = procfs::cpu_time_of_children()?;
+    build("dev")?;
+    let debug_cpu = (procfs::cpu_time_of_children()? - before) / 1e6;
     let start = Instant::now();
-    let messages = process::output(&mut build)?;
+    let messages = build("release")?;
     let build_time = start.elapsed().as_secs_f64();
 
     let built = messages.lines().map(serde_json::from_str).collect::<Result<Vec<Built>, _>>()?;
@@ -102,5 +105,5 @@ fn measure(project: &Path) -> Result<[f64; 5]> {
         memory.push(procfs::resident(server.pid())? / 1024.0);
     }
     let size = fs::metadata(binary)?.len() as f64 / f64::from(1 << 20);
-    Ok([crates.len() as f64, build_time, size, median(waits), median(memory)])
+    Ok([crates.len() as f64, debug_cpu, build_time, size, median(waits), median(memory)])
 }

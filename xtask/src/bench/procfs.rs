@@ -6,9 +6,19 @@ use anyhow::{Context, Result, bail};
 
 /// User and system time so far, in microseconds: all threads, and no child processes.
 pub(crate) fn cpu_time(pid: u32) -> Result<f64> {
+    time_in_stat(pid, 11)
+}
+
+/// The same, of all the processes that this one has waited for, and of theirs.
+pub(super) fn cpu_time_of_children() -> Result<f64> {
+    time_in_stat(std::process::id(), 13)
+}
+
+/// Adds a user time and the system time that follows it, `skipped` fields after the program's name.
+fn time_in_stat(pid: u32, skipped: usize) -> Result<f64> {
     let stat = read_to_string(format!("/proc/{pid}/stat"))?;
     let (_, fields) = stat.rsplit_once(") ").context("cannot read /proc/PID/stat")?;
-    let ticks = fields.split(' ').skip(11).take(2).map(str::parse::<f64>);
+    let ticks = fields.split(' ').skip(skipped).take(2).map(str::parse::<f64>);
     // These are hundredths of a second, whatever the kernel's own tick is.
     Ok(ticks.sum::<Result<f64, _>>()? * 10_000.0)
 }
