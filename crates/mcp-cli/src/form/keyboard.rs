@@ -17,7 +17,11 @@ pub(crate) enum Prompt {
 }
 
 pub(crate) enum Keyboard {
-    Plain(Lines<BufReader<Stdin>>),
+    Plain {
+        lines: Lines<BufReader<Stdin>>,
+        /// A line of a script that answered no question, and so may be its next command.
+        unread: Option<String>,
+    },
     Edited {
         prompts: mpsc::Sender<Prompt>,
         typed: mpsc::Receiver<io::Result<Option<String>>>,
@@ -30,7 +34,7 @@ pub(crate) enum Keyboard {
 
 impl Keyboard {
     pub(super) fn plain() -> Self {
-        Self::Plain(BufReader::new(tokio::io::stdin()).lines())
+        Self::Plain { lines: BufReader::new(tokio::io::stdin()).lines(), unread: None }
     }
 
     /// An editor that sends one line to `typed` for each of the `prompts`.
@@ -41,11 +45,26 @@ impl Keyboard {
         Self::Edited { prompts, typed, is_reading: false, pasted: VecDeque::new() }
     }
 
+    pub(super) fn put_back(&mut self, line: String) {
+        if let Self::Plain { unread, .. } = self {
+            *unread = Some(line);
+        }
+    }
+
+    pub(super) fn drop_pasted(&mut self) {
+        if let Self::Edited { pasted, .. } = self {
+            pasted.clear();
+        }
+    }
+
     /// The next line, or `None` at the end of the input.
     pub(super) async fn read(&mut self, prompt: Prompt) -> io::Result<Option<String>> {
         match (self, prompt) {
-            (Self::Plain(lines), Prompt::Command) => lines.next_line().await,
-            (Self::Plain(lines), Prompt::Question(text)) => {
+            (Self::Plain { lines, unread }, Prompt::Command) => match unread.take() {
+                None => lines.next_line().await,
+                line => Ok(line),
+            },
+            (Self::Plain { lines, .. }, Prompt::Question(text)) => {
                 write(&text);
                 let line = lines.next_line().await?;
                 if line.is_none() || !io::stdin().is_terminal() {
@@ -64,7 +83,10 @@ impl Keyboard {
                 }
                 let text = typed.recv().await;
                 *is_reading = false;
-                let Some(text) = text.transpose()?.flatten() else { return Ok(None) };
+                let Some(text) = text.transpose()?.flatten() else {
+                    pasted.clear();
+                    return Ok(None);
+                };
                 if !is_command {
                     return Ok(Some(text));
                 }

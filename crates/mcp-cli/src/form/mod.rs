@@ -4,12 +4,14 @@ mod field;
 mod keyboard;
 
 use std::io::{self, IsTerminal};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mcp_client::BoxError;
 use mcp_client::types::{
     ElicitAction, ElicitRequestFormParams, ElicitRequestUrlParams, ElicitResult, JsonObject,
 };
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 
 use self::field::Field;
 pub(crate) use self::keyboard::{Keyboard, Prompt};
@@ -17,8 +19,13 @@ use crate::arguments::typing::boolean;
 use crate::show::stderr::{Prompting, say, write};
 use crate::show::text::one_line;
 
-/// The person. The lock keeps two questions from sharing the screen.
-pub(crate) struct Person(Mutex<Keyboard>);
+/// The person.
+pub(crate) struct Person {
+    /// The lock keeps two questions from sharing the screen.
+    keyboard: Mutex<Keyboard>,
+    /// The shell waits for a command, so the next line must not be taken for an answer.
+    is_at_prompt: AtomicBool,
+}
 
 impl Person {
     pub(crate) fn new() -> Self {
@@ -26,21 +33,41 @@ impl Person {
     }
 
     pub(crate) fn at(keyboard: Keyboard) -> Self {
-        Self(Mutex::new(keyboard))
+        Self { keyboard: Mutex::new(keyboard), is_at_prompt: false.into() }
     }
 
     /// The shell's next line, or `None` at the end of the input.
     pub(crate) async fn command(&self) -> io::Result<Option<String>> {
-        self.0.lock().await.read(Prompt::Command).await
+        let mut keyboard = self.keyboard.lock().await;
+        self.is_at_prompt.store(true, Relaxed);
+        let line = keyboard.read(Prompt::Command).await;
+        self.is_at_prompt.store(false, Relaxed);
+        line
+    }
+
+    /// Forgets the commands that were pasted, and have not run yet.
+    pub(crate) async fn drop_pasted(&self) {
+        self.keyboard.lock().await.drop_pasted();
+    }
+
+    /// Shows a question, and gives the keyboard for its answer, unless no command is running.
+    async fn begin(&self, question: &str) -> Option<(MutexGuard<'_, Keyboard>, Prompting)> {
+        if self.is_at_prompt.load(Relaxed) {
+            say(format_args!("[dismissed, since no call is running] The server asks: {question}"));
+            return None;
+        }
+        let asking = (self.keyboard.lock().await, Prompting::begin());
+        say(format_args!("The server asks: {question}"));
+        Some(asking)
     }
 
     pub(crate) async fn fill(
         &self,
         form: ElicitRequestFormParams,
     ) -> Result<ElicitResult, BoxError> {
-        let mut keyboard = self.0.lock().await;
-        let _prompting = Prompting::begin();
-        say(format_args!("The server asks: {}", form.message));
+        let Some((mut keyboard, _prompting)) = self.begin(&form.message).await else {
+            return Ok(ElicitResult::cancel());
+        };
         let schema = &form.requested_schema;
         let required = schema.required.as_deref().unwrap_or_default();
         let mut fields: Vec<_> = (schema.properties.iter())
@@ -70,10 +97,10 @@ impl Person {
         &self,
         page: ElicitRequestUrlParams,
     ) -> Result<ElicitResult, BoxError> {
-        let mut keyboard = self.0.lock().await;
-        let _prompting = Prompting::begin();
         let url = crate::connect::web_url(&page.url).map_err(|_| "its link is not a web page")?;
-        say(format_args!("The server asks: {}", page.message));
+        let Some((mut keyboard, _prompting)) = self.begin(&page.message).await else {
+            return Ok(ElicitResult::cancel());
+        };
         say(format_args!("  Site: {}\n  Page: {url}", url.host_str().unwrap_or_default()));
         let question = "If you trust the site, open the page in your browser. Go on? [y/N]";
         Ok(outcome(
@@ -107,7 +134,9 @@ impl Keyboard {
                 Err(why) if is_typed => say(format_args!("  Please {why}.")),
                 // A script's next line is meant for the next field.
                 Err(why) => {
-                    return Err(format!("{line:?} does not answer `{prompt}`: {why}").into());
+                    let error = format!("{line:?} does not answer `{prompt}`: {why}");
+                    self.put_back(line);
+                    return Err(error.into());
                 }
             }
         }
@@ -119,5 +148,29 @@ impl Keyboard {
             _ => boolean(text).ok_or_else(|| "answer yes or no".to_owned()),
         };
         self.ask(prompt, read).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use serde_json::{from_value, json};
+    use tokio::sync::mpsc::channel;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_question_that_comes_at_the_prompt_does_not_take_a_command_for_its_answer() {
+        let ((prompts, _prompted), (lines, typed)) = (channel(1), channel(1));
+        let person = Person::at(Keyboard::edited(prompts, typed));
+        let mut command = std::pin::pin!(person.command());
+        assert!(command.as_mut().now_or_never().is_none());
+
+        let form =
+            json!({"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}});
+        let answer = person.fill(from_value(form).unwrap()).now_or_never();
+        assert_eq!(answer.unwrap().unwrap().action, ElicitAction::Cancel);
+        lines.send(Ok(Some("tools".into()))).await.unwrap();
+        assert_eq!(command.await.unwrap().as_deref(), Some("tools"));
     }
 }

@@ -27,13 +27,40 @@ async fn a_bad_name_or_url_makes_nothing() {
     for (name, url, why) in [
         ("My Notes", "https://example.com/sdk", "lower-case letters"),
         ("fn", "https://example.com/sdk", "keyword"),
+        ("mcp", "https://example.com/sdk", "over this command"),
         ("notes", "example.com/sdk", "write a git URL"),
+        ("notes", "localhost:/srv/sdk.git", "write a git URL"),
     ] {
         let ended = mcp(&["new", name, "--git", url]).await;
         ended.fails(2, why);
         assert_eq!(fs::read_dir(&ended.folder).unwrap().count(), 0);
     }
     mcp(&["new", "notes"]).await.fails(2, "`--git URL`");
+}
+
+#[tokio::test]
+async fn a_token_in_the_url_is_left_out() {
+    for url in ["https://ann:s3cret@example.com/sdk", "https://s3cret@example.com/sdk"] {
+        let manifest = file(&mcp(&["new", "notes", "--git", url]).await, "notes/Cargo.toml");
+        assert_eq!(manifest.matches(r#"git = "https://example.com/sdk""#).count(), 2, "{manifest}");
+    }
+}
+
+#[tokio::test]
+async fn a_clash_in_the_workspace_is_reported() {
+    let outer = tempfile::tempdir().unwrap();
+    fs::write(outer.path().join("Cargo.toml"), "[workspace]\nresolver = \"3\"").unwrap();
+    for (path, clashes) in [("one/notes", false), ("two/notes", true)] {
+        let folder = outer.path().join(path);
+        let ended =
+            mcp(&["new", folder.to_str().unwrap(), "--git", "https://example.com/sdk"]).await;
+        assert_eq!(
+            ended.stderr.contains("two packages named `notes`"),
+            clashes,
+            "{}",
+            ended.stderr
+        );
+    }
 }
 
 #[tokio::test]

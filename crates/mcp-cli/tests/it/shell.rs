@@ -71,6 +71,30 @@ async fn the_answers_to_a_question_are_the_next_lines() {
 }
 
 #[tokio::test]
+async fn a_line_that_answers_no_question_is_the_next_command() {
+    let script = "call ask text=Sure?\ncall add a=1\nexit 9\ncall add a=2\n";
+    let ended = start_local(&["shell", "--ask", "always"]).feed(script).await;
+    assert_eq!((ended.code, &*ended.stdout), (Some(9), "1\n"), "{}", ended.stderr);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_server_that_has_ended_is_not_replaced_in_silence() {
+    let script = r#"echo $$ >"$1"; exec "$0""#;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let (server, path) = (crate::run::playground(), file.path().to_str().unwrap());
+    let mut shell = start(MCP, &["shell", "--", "sh", "-c", script, &server, path]);
+    enter(&mut shell, "call count").await;
+    shell.says("[info] counting").await;
+    let pid = std::fs::read_to_string(&file).unwrap().trim().parse().unwrap();
+    let pid = rustix::process::Pid::from_raw(pid).unwrap();
+    rustix::process::kill_process(pid, rustix::process::Signal::KILL).unwrap();
+    shell.says("the connection was lost").await;
+    enter(&mut shell, "call add a=7").await;
+    assert!(shell.end().await.stdout.ends_with("7\n"));
+}
+
+#[tokio::test]
 async fn notifications_are_shown_as_they_come_and_after_a_restart() {
     for revision in ["2026-07-28", "2025-11-25"] {
         let mut shell = start_local(&["shell", "--revision", revision]);

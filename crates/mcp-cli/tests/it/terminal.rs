@@ -46,6 +46,13 @@ impl Terminal {
         self.shows(end);
     }
 
+    /// Pastes several lines at once, and presses Enter.
+    #[track_caller]
+    fn paste(&self, text: &str, end: &str) {
+        self.tmux(&["set-buffer", text, ";", "paste-buffer", "-p"]);
+        self.keys(&["Enter"], end);
+    }
+
     #[track_caller]
     fn shows(&self, end: &str) {
         let deadline = Instant::now() + Duration::from_secs(60);
@@ -99,6 +106,18 @@ fn ctrl_c_cancels_a_line_a_question_or_a_call_and_not_the_shell() {
         &["call add a=4", "Enter", "call add a=5", "Enter"],
         "a=4\n4\nmcp> call add a=5\n5\nmcp>",
     );
+}
+
+#[test]
+#[ignore = "needs tmux; run with `cargo xtask ci terminal`"]
+fn pasted_lines_stop_at_ctrl_c_and_keep_a_secret_out_of_the_history() {
+    let terminal = Terminal::open(&["--quiet", "--", &playground()]);
+    terminal.paste("call hang\ncall add a=7", "working");
+    terminal.keys(&["C-c"], "error: interrupted\nmcp>");
+    terminal.paste("call add a=1\n call say text=secret", "secret\n1\nsecret\nmcp>");
+    terminal.keys(&["C-z", "Up"], "1\nsecret\nmcp> call add a=1");
+    let screen = terminal.tmux(&["capture-pane", "-p"]);
+    assert!(!screen.lines().any(|line| line.trim_end() == "7"), "{screen}");
 }
 
 #[tokio::test]

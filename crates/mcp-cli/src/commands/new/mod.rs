@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use self::source::Source;
+use crate::show::stderr::say;
 use crate::show::stdout;
 use crate::stop::usage;
 
@@ -56,12 +57,17 @@ impl New {
         }
         // Cargo knows which names it refuses, starts a git repository, and joins a workspace.
         let mut cargo = Command::new("cargo");
-        let made = cargo.args(["new", "--quiet", "--bin", "--"]).arg(&self.folder).output();
+        let made = cargo.args(["new", "--color=never", "--bin", "--"]).arg(&self.folder).output();
         let made = made.context("cannot run `cargo`, which comes with Rust")?;
+        let said = String::from_utf8_lossy(&made.stderr);
+        // Cargo's notes are about its own options.
+        let message = |label| Some(said.split_once(label)?.1.split("\nnote:").next()?.trim_end());
         if !made.status.success() {
-            let said = String::from_utf8_lossy(&made.stderr);
-            let why = said.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            let why = message("error: ").unwrap_or_default();
             return Err(usage(format!("cargo cannot make `{folder}`: {why}")));
+        } else if let Some(warning) = message("warning: ") {
+            // For example, the workspace around it is broken, or has a member of this name.
+            say(format_args!("warning: {warning}"));
         }
         // MCPB has Node's names for the platforms.
         let platform = match OS {
@@ -91,6 +97,11 @@ impl New {
             !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
         };
         let name = self.folder.file_name().and_then(|name| name.to_str());
+        if name == Some("mcp") {
+            return Err(usage(
+                "a server named `mcp` would be installed over this command; choose another name",
+            ));
+        }
         name.filter(|name| name.len() <= 64 && name.split(['-', '_']).all(is_word)).ok_or_else(|| {
             usage("a server's name is up to 64 lower-case letters and digits, with `-` or `_` between words, such as `my-notes`")
         })

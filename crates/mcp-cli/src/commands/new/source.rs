@@ -9,6 +9,8 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use url::Url;
 
+const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
+
 /// A git repository. It displays as the keys of a dependency in `Cargo.toml`.
 #[derive(Clone)]
 pub(super) struct Source {
@@ -25,18 +27,31 @@ struct Installed {
 }
 
 impl Source {
-    /// Reads whatever `git clone` takes: a URL, a folder, or `USER@HOST:PATH`.
+    /// Reads a URL, a folder, or `USER@HOST:PATH`.
     pub(super) fn typed(text: &str) -> Result<Self, &'static str> {
         let text = text.trim();
         let url = match (Path::new(text).canonicalize(), text.split_once(':')) {
-            (Ok(folder), _) => Url::from_file_path(folder).ok(),
+            (Ok(folder), _) if folder.is_dir() => Url::from_file_path(folder).ok(),
             (_, Some((host, path))) if host.contains('@') => {
                 format!("ssh://{host}/{path}").parse().ok()
             }
-            _ => text.parse().ok().filter(|url: &Url| !url.cannot_be_a_base()),
+            _ => text
+                .parse()
+                .ok()
+                .filter(|url: &Url| SCHEMES.contains(&url.scheme()) && !url.cannot_be_a_base()),
         };
         let url = url.ok_or("write a git URL such as https://example.com/sdk.git, or a folder")?;
-        Ok(Self { url, reference: None })
+        Ok(Self::new(url, None))
+    }
+
+    /// A token in the URL must not end up in the project's repository. With SSH, the user's name is none.
+    fn new(mut url: Url, reference: Option<(String, String)>) -> Self {
+        // These fail only for a URL that can have neither.
+        let _ = url.set_password(None);
+        if url.scheme().starts_with("http") {
+            let _ = url.set_username("");
+        }
+        Self { url, reference }
     }
 
     /// The repository that `cargo install` built this program from, with `--git` or `--path`.
@@ -52,16 +67,12 @@ impl Source {
             // The path is that of `crates/mcp-cli`.
             let folder = url.to_file_path().ok()?;
             let clone = folder.ancestors().nth(2).filter(|it| it.join(".git").exists())?;
-            return Some(Self { url: Url::from_file_path(clone).ok()?, reference: None });
+            return Some(Self::new(Url::from_file_path(clone).ok()?, None));
         }
         let reference = url.query_pairs().into_owned().next();
         url.set_query(None);
         url.set_fragment(None);
-        // A token that was typed for the installation must not end up in the project's repository.
-        if url.scheme().starts_with("http") {
-            url.set_password(None).and(url.set_username("")).ok()?;
-        }
-        (kind == "git").then_some(Self { url, reference })
+        (kind == "git").then(|| Self::new(url, reference))
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::Result;
 use mcp_client::tasks::Tasks;
 use mcp_client::types::{LoggingLevel, Notification as _, SubscriptionFilter, notification as n};
-use mcp_client::{Client, Event, Subscription};
+use mcp_client::{Client, ConnectionState, Event, Subscription};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::complete::Completer;
@@ -42,7 +43,7 @@ pub(super) struct Connection {
     client: Option<Client>,
     /// The resources that `listen` has named. They are watched again after a restart.
     watched: BTreeSet<String>,
-    /// The tasks that print each subscription's changes.
+    /// The tasks that print each subscription's changes, and the connection's.
     printers: JoinSet<()>,
 }
 
@@ -78,6 +79,7 @@ impl Connection {
             });
         let client = self.client.insert(self.server.open(builder).await?).clone();
         self.completer.ask(Some(client.clone()));
+        self.printers.spawn(report_losses(client.watch_state()));
         match until_signal(self.subscribe(&client)).await {
             Err(error) if error.is::<Stop>() => return Err(error),
             // The other commands work without notifications.
@@ -149,6 +151,21 @@ impl Connection {
         let closed = connect::close(&client).await;
         self.printers.shutdown().await;
         closed
+    }
+}
+
+/// The client connects again by itself, which would otherwise hide that the server has started afresh.
+async fn report_losses(mut states: watch::Receiver<ConnectionState>) {
+    let is_open = |state: &ConnectionState| matches!(state, ConnectionState::Connected);
+    while states
+        .wait_for(|it| !is_open(it))
+        .await
+        .is_ok_and(|it| !matches!(*it, ConnectionState::Closed))
+    {
+        say("warning: the connection was lost, and perhaps the server's state with it");
+        if states.wait_for(is_open).await.is_err() {
+            break;
+        }
     }
 }
 

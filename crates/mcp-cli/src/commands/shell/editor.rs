@@ -25,7 +25,7 @@ pub(super) fn start(
     completer: Completer,
     history: Option<PathBuf>,
 ) -> Result<(Keyboard, Terminal)> {
-    let terminal = Terminal::save()?;
+    let terminal = Terminal::take()?;
     let config = Config::builder()
         .behavior(Behavior::PreferTerm)
         .completion_type(CompletionType::List)
@@ -72,7 +72,13 @@ fn read(editor: &mut Editor, prompt: Prompt) -> io::Result<Option<String>> {
     stderr::set_typing(None);
     match line {
         Ok(line) if question.is_some() => Ok(Some(line)),
-        Ok(line) => editor.add_history_entry(&line).map(|_| Some(line)).map_err(io::Error::other),
+        Ok(text) => {
+            // Each pasted line is judged by itself, since one that starts with a space is left out.
+            for line in text.lines() {
+                editor.add_history_entry(line).map_err(io::Error::other)?;
+            }
+            Ok(Some(text))
+        }
         // Ctrl-C drops a command that is being typed.
         Err(ReadlineError::Interrupted) => Ok(question.is_none().then(String::new)),
         Err(ReadlineError::Eof) => Ok(None),
@@ -128,11 +134,21 @@ impl rustyline::Helper for Helper {}
 pub(super) struct Terminal(#[cfg(unix)] rustix::termios::Termios);
 
 impl Terminal {
-    fn save() -> io::Result<Self> {
-        Ok(Self(
-            #[cfg(unix)]
-            rustix::termios::tcgetattr(io::stdin())?,
-        ))
+    fn take() -> io::Result<Self> {
+        #[cfg(unix)]
+        {
+            use rustix::termios::{OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+            let before = tcgetattr(io::stdin())?;
+            // This turns Ctrl-Z off. The editor's thread would resume before the process has stopped,
+            // and after `fg` it would find the terminal in another mode than it has set.
+            let mut settings = before.clone();
+            settings.special_codes[SpecialCodeIndex::VSUSP] =
+                if cfg!(target_os = "linux") { 0 } else { 0xff };
+            tcsetattr(io::stdin(), OptionalActions::Now, &settings)?;
+            Ok(Self(before))
+        }
+        #[cfg(not(unix))]
+        Ok(Self())
     }
 }
 

@@ -53,7 +53,10 @@ pub(super) enum Builtin {
     Restart,
     /// Leave the shell, as Ctrl-D does.
     #[command(alias = "quit")]
-    Exit,
+    Exit {
+        /// The exit code [default: that of a script's first failure].
+        code: Option<u8>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -85,7 +88,8 @@ pub(super) fn parse(text: &str) -> Result<Line> {
     if text.contains('\r') {
         return Err(usage("the lines end in CR alone; end them in LF or CRLF"));
     }
-    let words = split(text).ok_or_else(|| usage("the line has a quote that is not closed"))?;
+    let words = split(text)
+        .ok_or_else(|| usage("the line has a quote that is not closed, or ends in a backslash"))?;
     if words.is_empty() {
         return Ok(Line::Blank);
     }

@@ -5,11 +5,12 @@ mod connection;
 mod editor;
 mod grammar;
 
+use std::ffi::OsString;
 use std::io::{IsTerminal, stderr, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::value::RawValue;
 
@@ -33,7 +34,7 @@ pub(crate) struct Shell {
     stop_on_error: bool,
     /// The file of typed lines [default: mcp/history in your local data folder].
     #[arg(long, value_name = "FILE", env = "MCP_HISTORY")]
-    history: Option<PathBuf>,
+    history: Option<OsString>,
     #[command(flatten)]
     host: Host,
     #[command(flatten)]
@@ -49,8 +50,8 @@ impl Shell {
         let (person, _terminal) = match is_typed {
             true => {
                 let usual = || Some(dirs::data_local_dir()?.join("mcp").join("history"));
-                let (keyboard, terminal) =
-                    editor::start(completer.clone(), history.or_else(usual))?;
+                let history = history.filter(|it| !it.is_empty()).map(PathBuf::from).or_else(usual);
+                let (keyboard, terminal) = editor::start(completer.clone(), history)?;
                 (Person::at(keyboard), Some(terminal))
             }
             false => (Person::new(), None),
@@ -63,21 +64,26 @@ impl Shell {
                 say(format_args!("{}. Type `help`, or press Tab.", connection.describe()));
             }
             let mut first_failure = None;
-            while let Some(text) = until_signal(async { Ok(person.command().await?) }).await? {
+            let next = async || {
+                person.command().await.context("cannot read the next command as UTF-8 text")
+            };
+            while let Some(text) = until_signal(next()).await? {
                 let outcome = match grammar::parse(&text) {
-                    Ok(Line::Builtin(Builtin::Exit)) => break,
+                    Ok(Line::Builtin(Builtin::Exit { code: None })) => break,
+                    Ok(Line::Builtin(Builtin::Exit { code: Some(code) })) => {
+                        return Err(Stop::Explained(code).into());
+                    }
                     Ok(line) => run(line, &mut connection).await,
                     Err(error) => Err(error),
                 };
                 let Err(error) = outcome else { continue };
-                let ends_shell = match error.downcast_ref() {
-                    // At a terminal, Ctrl-C cancels only the command.
-                    Some(Stop::Signal(number)) => !(is_typed && *number == exit::INTERRUPT),
-                    Some(Stop::OutputClosed) => true,
-                    _ => stop_on_error,
-                };
-                if ends_shell {
-                    return Err(error);
+                match error.downcast_ref() {
+                    // At a terminal, Ctrl-C cancels only the command, and those that were pasted with it.
+                    Some(Stop::Signal(exit::INTERRUPT)) if is_typed => person.drop_pasted().await,
+                    Some(Stop::Signal(_)) => return Err(error),
+                    Some(Stop::OutputClosed) => break,
+                    _ if stop_on_error => return Err(error),
+                    _ => {}
                 }
                 first_failure.get_or_insert(exit::explain(&error));
             }
@@ -91,7 +97,7 @@ impl Shell {
 
 async fn run(line: Line, connection: &mut Connection) -> Result<()> {
     match line {
-        Line::Blank | Line::Builtin(Builtin::Exit) => Ok(()),
+        Line::Blank | Line::Builtin(Builtin::Exit { .. }) => Ok(()),
         Line::Help(text) => stdout::lines(&text).await,
         Line::Command(mut command) => {
             if let Some(server) = command.server() {
