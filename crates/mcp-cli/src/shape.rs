@@ -18,8 +18,9 @@ impl<'a> Shape<'a> {
         let mut branches: Vec<_> = schemas.into_iter().collect();
         let mut next = 0;
         while let Some(&schema) = branches.get(next) {
-            let target =
-                schema["$ref"].as_str().and_then(|to| mcp_schema::resolve_pointer(root, to));
+            let target = schema["$ref"]
+                .as_str()
+                .and_then(|to| mcp_schema::document::resolve_pointer(root, to));
             let listed = ["anyOf", "oneOf", "allOf"].map(|keyword| schema[keyword].as_array());
             let room = SUBSCHEMAS.saturating_sub(branches.len());
             branches.extend(listed.into_iter().flatten().flatten().chain(target).take(room));

@@ -42,7 +42,7 @@ pub enum Error {
     #[error("no answer within {after:?} (the limit `{limit}`)")]
     #[non_exhaustive]
     Timeout {
-        /// The name of the setting in [`Limits`](crate::Limits).
+        /// The name of the setting, in [`Limits`](crate::Limits) or in a config file.
         limit: &'static str,
         /// Its value.
         after: Duration,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
+use mcp_server::extension::log_warning;
 use mcp_server::provider::{Bound, Listing, Provider};
 use mcp_server::types::excerpt::excerpt;
 use mcp_server::{Context, Entry, ResultBudget, Search, Tool, types};
@@ -104,7 +105,7 @@ impl Api {
             }
         }
         let warnings = Vec::from_iter(schemas.warnings.lock().iter().cloned());
-        left_out.iter().for_each(|it| tracing::warn!("{}", it.to_string().escape_debug()));
+        left_out.iter().for_each(|it| log_warning(&it.to_string().escape_debug().to_string()));
         warnings.iter().for_each(|it| tracing::warn!("{}", it.escape_debug()));
         let has_search = settings.has_search.unwrap_or(tools.len() > MOST_LISTED);
         Ok(Self(Arc::new(Inner { tools, left_out, warnings, has_search })))

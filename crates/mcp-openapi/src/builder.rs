@@ -285,3 +285,37 @@ impl fmt::Debug for OpenApi {
         f.debug_struct("OpenApi").field("title", &self.title()).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mcp_client::{Client, Transport};
+    use mcp_net::Reach;
+    use mcp_server::Server;
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_document_from_a_public_address_cannot_name_a_private_server() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let mut document = OpenApi::from_value(json!({
+            "openapi": "3.1.0",
+            "servers": [{"url": format!("http://{}", listener.local_addr().unwrap())}],
+            "paths": {"/": {"get": {"operationId": "read"}}},
+        }))
+        .unwrap();
+        document.document.reach = Reach::Public;
+        let server =
+            Server::builder("api", "1").provider(document.build().unwrap()).build().unwrap();
+
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let ((input, output), far) = (tokio::io::split(near), tokio::io::split(far));
+        tokio::spawn(async move { server.serve_stream(far.0, far.1).await });
+        let client = Client::builder("test", "1").connect(Transport::streams(input, output));
+        let refused = client.await.unwrap().call("read", ()).await.unwrap();
+        let why = refused.content[0].as_text().unwrap();
+        assert!(why.contains("names a private address"), "{why}");
+        assert!(listener.accept().is_err());
+    }
+}

@@ -32,8 +32,6 @@ use evaluate::Run;
 use explain::Report;
 use program::Program;
 
-pub use document::resolve_pointer;
-
 /// A compiled schema.
 pub struct Validator(Program);
 

@@ -21,7 +21,8 @@ impl Search {
         Self::default()
     }
 
-    /// Keeps the tools with these names in the listing, for each caller that may see them.
+    /// Keeps the tools with these names in the listing, for each caller that may see them. Write
+    /// each as a listing has it, with any prefix. A name that no tool has is ignored.
     #[must_use]
     pub fn always_list(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.always_listed.extend(names.into_iter().map(Into::into));
@@ -34,13 +35,6 @@ impl Search {
     #[must_use]
     pub fn embeddings(mut self, embedder: impl crate::Embedder) -> Self {
         self.embedder = Some(std::sync::Arc::new(embedder));
-        self
-    }
-
-    /// The same settings for a server whose tools are shown with `prefix` before their names.
-    #[must_use]
-    pub fn under(mut self, prefix: &str) -> Self {
-        self.always_listed = self.always_listed.iter().map(|it| format!("{prefix}{it}")).collect();
         self
     }
 }

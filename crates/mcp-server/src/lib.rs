@@ -76,7 +76,7 @@ pub mod extension {
     pub use crate::context::{ExtensionContext, Watch};
     pub use crate::dispatch::{ListenGrant, ListenStream, Page};
     pub use crate::dispatch::{OpenStream, Schema};
-    pub use crate::error::log_error;
+    pub use crate::error::{log_error, log_warning};
     pub use crate::limits::{Budget, Caller, Held, Holdings, Share};
     pub use crate::peer::{Continuation, Handover, Round};
     pub use crate::principal::Owner;

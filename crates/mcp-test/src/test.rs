@@ -201,8 +201,8 @@ impl<S: Send + Sync + 'static> Test<S> {
         Err(match now() - start {
             skipped if self.is_paused && skipped >= NOTABLE_SKIP => format!(
                 "{why}\n\nhint: the test's clock is paused, and it skipped {skipped:?} while every \
-                 task was waiting. If the server waits for a socket, a thread or a child process, \
-                 add `.real_time()` to the test."
+                 task was waiting. That is as it should be if they only slept. But if the server \
+                 waits for a socket, a thread or a child process, add `.real_time()` to the test."
             ),
             _ => why,
         })

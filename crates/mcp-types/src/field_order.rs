@@ -44,7 +44,7 @@ impl FieldOrder {
     }
 
     /// The order of the value under a key or an index.
-    pub fn inside(&self, key: &str) -> &Self {
+    fn inside(&self, key: &str) -> &Self {
         static NONE: FieldOrder = FieldOrder(None);
         self.0.as_ref().and_then(|level| level.inner.get(key)).unwrap_or(&NONE)
     }

@@ -121,6 +121,17 @@ async fn a_tool_that_the_file_leaves_out_is_not_there_with_one_server_either() {
     }
 }
 
+#[tokio::test]
+async fn a_name_that_excludes_no_tool_is_reported() {
+    let file = File::new(
+        json!({"near": {"command": playground(), "excludeTools": ["near__order", "ad"]}}),
+    );
+    let listed = file.run(&["tools"]).await;
+    assert!(listed.ok().contains("near__add") && !listed.ok().contains("near__order"));
+    assert_eq!(listed.stderr.matches("has no tool").count(), 1, "{}", listed.stderr);
+    assert!(listed.stderr.contains("the server `near` has no tool `ad`"), "{}", listed.stderr);
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn a_typed_command_inherits_the_environment_and_an_entry_does_not() {

@@ -183,6 +183,18 @@ impl PreparedCall {
     }
 }
 
+#[cfg(feature = "host")]
+impl crate::client::ClientInner {
+    /// Fails if the server has a tool that the snapshot would call `name`, and the pin hides it.
+    pub(crate) async fn refuse_if_unapproved(self: &Arc<Self>, name: &str) -> Result<()> {
+        let Some(pin) = &self.pin else { return Ok(()) };
+        let listing = super::list_tools(self).with_hidden_tools().await?;
+        let entries = by_name(&listing).map_err(|error| Error::unreadable("tools/list", error))?;
+        let own = entries.keys().find(|own| pin.name(own) == name);
+        own.map_or(Ok(()), |own| pin.judge_listed(&entries, own)).map_err(Error::Unapproved)
+    }
+}
+
 impl<T> Call<T> {
     /// Asks for a listing as the server has it now, with no tool left out.
     pub(crate) fn verbatim(self) -> Self {

@@ -260,8 +260,9 @@ impl ClientBuilder {
         self
     }
 
-    /// Sees the notifications that neither a call's own callbacks nor a listen stream take, such
-    /// as an extension's. For changes, use [`Client::subscribe`].
+    /// Sees each notification that neither a call's own callbacks nor a modern listen stream take,
+    /// such as an extension's. From a legacy server, that includes its changes and its log messages. To
+    /// get those on every revision, use [`Client::subscribe`] and [`on_log`](Self::on_log).
     pub fn on_notification(mut self, see: impl Fn(Notification) + Send + Sync + 'static) -> Self {
         self.hooks.notification = Some(Arc::new(see));
         self
@@ -375,8 +376,14 @@ impl ClientBuilder {
             (offer, opening),
             codec,
             callbacks,
-        )
-        .await?;
+        );
+        // Only a config entry sets the time to connect, so the error names the entry's key.
+        let connection = connection.await.map_err(|error| match error {
+            Error::Timeout { after, .. } if Some(after) == self.connect_timeout => {
+                Error::Timeout { limit: "startup_timeout_sec", after }
+            }
+            other => other,
+        })?;
         Ok(Client(Arc::new(ClientInner {
             connection,
             cache,

@@ -84,6 +84,11 @@ impl Client {
         Ok(contract)
     }
 
+    #[cfg(feature = "host")]
+    pub(crate) async fn refuse_if_unapproved(&self, name: &str) -> Result<()> {
+        self.0.refuse_if_unapproved(name).await
+    }
+
     /// Hosts ask for tools even where a server forgets to declare them.
     pub(crate) async fn all_tools(&self) -> Result<Vec<Value>> {
         let has_none = self.server_capabilities().is_some_and(|it| it.tools.is_none());

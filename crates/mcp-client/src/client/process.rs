@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::{Client, ClientBuilder};
 
-/// Settings for a server that a `Command` starts. With any other server, `connect` fails.
+/// Settings for a server that a `Command` starts. With any other server, `connect` fails. A `Host`
+/// applies them only to the servers that it starts.
 impl ClientBuilder {
     /// Takes each line of a child's standard error, which otherwise goes to this process's own.
     pub fn on_stderr(mut self, take: impl Fn(&str) + Send + Sync + 'static) -> Self {

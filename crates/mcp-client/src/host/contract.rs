@@ -51,7 +51,8 @@ impl HostBuilder {
 
 impl Host {
     /// The tools of every enabled server under the host's names, with those that a pin or a
-    /// [filter](HostBuilder::filter) hides. It waits for each server, and fails if one does.
+    /// [filter](HostBuilder::filter) hides. It waits for each server, and fails if one does. Then
+    /// [`servers`](Self::servers) says which.
     pub async fn contract(&self) -> Result<Contract> {
         let mut servers = self.servers();
         servers.retain(|server| !matches!(server.state, ServerState::Disabled));

@@ -57,7 +57,7 @@ pub use self::roster::Reloaded;
 use self::roster::Roster;
 pub use self::state::{ServerState, ServerStatus};
 pub use self::tool::HostTool;
-use crate::{Client, ClientBuilder, Error, Result, Transport};
+use crate::{Call, Client, ClientBuilder, Error, Result, Transport};
 
 /// Connections to named servers, side by side. Clones share them.
 ///
@@ -104,20 +104,49 @@ impl Host {
 
     /// Calls a tool by its name in [`tools`](Self::tools). It waits for no server but the tool's.
     ///
-    /// A name that is not listed is an [`Error::Usage`]. A server that has failed gives the error
-    /// that it failed with.
+    /// Dropping the future cancels the call. A name that is not listed is an [`Error::Usage`]. A server
+    /// that has failed gives the error that it failed with.
     pub async fn call(&self, name: &str, arguments: impl Serialize) -> Result<CallToolResult> {
+        self.call_with(name, arguments, |call| call).await
+    }
+
+    /// As [`call`](Self::call), with the [options](Call) that `options` sets on the call to the server.
+    ///
+    /// ```no_run
+    /// use std::time::Duration;
+    ///
+    /// # async fn run(host: mcp_client::host::Host) -> mcp_client::Result<()> {
+    /// let result = host.call_with("ci__build", (), |call| {
+    ///     call.timeout(Duration::from_secs(300)).on_progress(|it| eprintln!("{}", it.progress))
+    /// });
+    /// println!("{:?}", result.await?.content);
+    /// # Ok(()) }
+    /// ```
+    pub async fn call_with(
+        &self,
+        name: &str,
+        arguments: impl Serialize,
+        options: impl FnOnce(Call<CallToolResult>) -> Call<CallToolResult>,
+    ) -> Result<CallToolResult> {
         #[cfg(feature = "search")]
         if self.0.common.fit.is_on() {
             let arguments =
                 serde_json::value::to_raw_value(&arguments).map_err(Error::unwritable)?;
-            return Box::pin(self.0.common.fit.call(self, name, &arguments)).await;
+            return Box::pin(self.0.common.fit.call(self, name, &arguments, options)).await;
         }
         let (client, tool, _busy) = self.find_tool(name).await?;
-        client.call(tool.own_name(), arguments).await
+        options(client.call(tool.own_name(), arguments)).await
     }
 
-    /// The client and the tool behind a name, for a [call with options](crate::Call).
+    /// The client and the tool behind a name. That client knows the tool by its
+    /// [`own_name`](HostTool::own_name), and has no part in the host's tool search or result budget.
+    ///
+    /// ```no_run
+    /// # async fn run(host: mcp_client::host::Host) -> mcp_client::Result<()> {
+    /// let (client, tool) = host.route("ci__build").await?;
+    /// let as_written = client.call(tool.own_name(), ()).raw().await?;
+    /// # Ok(()) }
+    /// ```
     pub async fn route(&self, name: &str) -> Result<(Client, HostTool)> {
         self.find_tool(name).await.map(|(client, tool, _)| (client, tool))
     }
@@ -206,10 +235,19 @@ impl Host {
     }
 
     async fn find_tool(&self, name: &str) -> Result<(Client, HostTool, Busy)> {
-        let unknown = || unlisted("tool", name);
-        let (member, busy) = self.owner_of(name).ok_or_else(unknown)?;
-        let (client, tool) = member.route(name).await?.ok_or_else(unknown)?;
-        Ok((client, tool, busy))
+        if let Some(found) = self.look_up_tool(name).await? {
+            return Ok(found);
+        }
+        #[cfg(feature = "contract")]
+        if let Some(client) = self.owner_of(name).and_then(|(member, _)| member.client_if_ready()) {
+            Box::pin(client.refuse_if_unapproved(name)).await?;
+        }
+        Err(unlisted("tool", name))
+    }
+
+    async fn look_up_tool(&self, name: &str) -> Result<Option<(Client, HostTool, Busy)>> {
+        let Some((member, busy)) = self.owner_of(name) else { return Ok(None) };
+        Ok(member.route(name).await?.map(|(client, tool)| (client, tool, busy)))
     }
 
     /// The server whose prefix the name of a tool or a prompt has.

@@ -44,8 +44,8 @@ impl Output {
             Err(error) => error,
         };
         let text = match error {
+            Error::Timeout { .. } => format!("{error}; the tool may or may not have run"),
             Error::Server(_)
-            | Error::Timeout { .. }
             | Error::Limit { .. }
             | Error::InvalidOutput { .. }
             | Error::Usage(_)

@@ -4,22 +4,23 @@ use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 
 use mcp_protocol::json;
-use mcp_search::{BuiltinCall, ResultBudget, Search, ToolIndex};
-use mcp_types::{CallToolResult, JsonObject, Tool};
+use mcp_search::builtin::{self, BuiltinCall};
+use mcp_search::{ResultBudget, Search, ToolIndex};
+use mcp_types::{CallToolResult, Tool};
 use parking_lot::Mutex;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::time::Instant;
 
 use super::{Host, HostBuilder, HostTool, Output};
-use crate::{Error, Result};
+use crate::{Call, Error, Result};
 
 /// The bytes of pages that a host keeps. Past that, the oldest results go. The newest is always kept.
 const PAGE_MEMORY: usize = 128 << 20;
 
 static SEARCH_TOOLS: LazyLock<Vec<HostTool>> =
-    LazyLock::new(|| ToolIndex::builtin_tools().into_iter().map(HostTool::builtin).collect());
+    LazyLock::new(|| builtin::search_tools().into_iter().map(HostTool::builtin).collect());
 static PAGE_READER: LazyLock<HostTool> =
-    LazyLock::new(|| HostTool::builtin(ResultBudget::builtin_tool()));
+    LazyLock::new(|| HostTool::builtin(builtin::page_reader()));
 
 /// What fits a host's tools and their results into a model's context.
 #[derive(Default)]
@@ -88,7 +89,7 @@ impl ContextFit {
     /// The tools to show to a model.
     pub(super) fn listed(&self, mut tools: Vec<HostTool>) -> Vec<HostTool> {
         if let Some(index) = &self.index {
-            tools.retain(|tool| index.lists(tool.renamed()));
+            tools.retain(|tool| builtin::stays_listed(index, tool.renamed()));
             tools.splice(..0, SEARCH_TOOLS.iter().cloned());
         }
         tools.extend(self.budget.map(|_| PAGE_READER.clone()));
@@ -104,15 +105,15 @@ impl ContextFit {
         host: &Host,
         name: &str,
         arguments: &RawValue,
+        options: impl FnOnce(Call<CallToolResult>) -> Call<CallToolResult>,
     ) -> Result<CallToolResult> {
-        let is_builtin = (self.index.is_some() && BuiltinCall::is_for_search(name))
-            || (self.budget.is_some() && BuiltinCall::is_for_budget(name));
-        let builtin =
+        let is_builtin = builtin::has_tool(name, self.index.as_ref(), self.budget);
+        let request =
             match is_builtin.then(|| BuiltinCall::read(name, Some(arguments), &[])).transpose() {
-                Ok(builtin) => builtin,
+                Ok(request) => request,
                 Err(why) => return Ok(CallToolResult::error(why)),
             };
-        let (risk, name, arguments) = match &builtin {
+        let (risk, name, arguments) = match &request {
             None => (None, name, arguments),
             Some(BuiltinCall::Dispatch { risk, name, arguments }) => {
                 (Some(risk), &**name, &**arguments)
@@ -122,8 +123,9 @@ impl ContextFit {
             }
             Some(BuiltinCall::ReadResult { id, page }) => return Ok(self.read_page(id, *page)),
             Some(BuiltinCall::Describe(name)) => {
-                let (_, tool) = host.route(name).await?;
-                let described = ToolIndex::describe_reply(name, Some(tool.renamed()));
+                let tool = host.look_up_tool(name).await?.map(|(_, tool, _)| tool);
+                let described =
+                    builtin::describe_reply(name, tool.as_ref().map(|it| &**it.renamed()));
                 return self
                     .within_budget(&to_raw_value(&described).map_err(Error::unwritable)?, None);
             }
@@ -132,8 +134,8 @@ impl ContextFit {
         if let Some(refusal) = risk.and_then(|risk| risk.refusal(name, tool.renamed())) {
             return Ok(refusal);
         }
-        let result = client.call(tool.own_name(), arguments).raw().await?;
-        self.within_budget(&result, tool.renamed().output_schema.as_ref())
+        let result = options(client.call(tool.own_name(), arguments)).raw().await?;
+        self.within_budget(&result, Some(&tool))
     }
 
     async fn search(&self, host: &Host, query: &str, limit: usize) -> CallToolResult {
@@ -148,14 +150,10 @@ impl ContextFit {
             .into_iter()
             .filter(|it| matches!(it.state, super::ServerState::Failed { .. }));
         let found = Vec::from_iter(found.into_iter().map(|tool| &**tool));
-        ToolIndex::search_reply(&found, &Vec::from_iter(failed.map(|it| it.name)), self.budget)
+        builtin::search_reply(&found, &Vec::from_iter(failed.map(|it| it.name)), self.budget)
     }
 
-    fn within_budget(
-        &self,
-        result: &RawValue,
-        schema: Option<&JsonObject>,
-    ) -> Result<CallToolResult> {
+    fn within_budget(&self, result: &RawValue, tool: Option<&HostTool>) -> Result<CallToolResult> {
         let decode = |result: &RawValue| {
             json::read(result.get()).map_err(|why| Error::unreadable("tools/call", why))
         };
@@ -166,6 +164,7 @@ impl ContextFit {
         let mut id = [0; 16];
         getrandom::fill(&mut id).expect("the operating system has a source of randomness");
         let id = format!("{:032x}", u128::from_ne_bytes(id));
+        let schema = tool.and_then(|tool| tool.renamed().output_schema.as_ref());
         let Some(cut) = budget.cut(result, Some(&id), schema) else { return decode(result) };
         let (size, mut results) = (cut.pages.iter().map(String::len).sum(), self.results.lock());
         let mut total = size + results.iter().map(|it| it.size).sum::<usize>();
@@ -184,8 +183,8 @@ impl ContextFit {
         let (results, ttl) = (self.results.lock(), self.budget.unwrap_or_default().ttl());
         let result = results.iter().find(|it| it.id == id.trim() && it.stored_at.elapsed() < ttl);
         let reply = result.and_then(|it| {
-            Some(ResultBudget::page_reply(id, page, it.pages.len(), it.pages.get(page - 1)?))
+            Some(builtin::page_reply(id, page, it.pages.len(), it.pages.get(page - 1)?))
         });
-        reply.unwrap_or_else(ResultBudget::missing_page_reply)
+        reply.unwrap_or_else(builtin::missing_page_reply)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use mcp_contract::portable::{LONGEST_NAME, is_argument_name, is_name_character};
-use mcp_search::BuiltinCall;
+use mcp_search::builtin::BuiltinCall;
+
 use sha2::{Digest, Sha256};
 
 use crate::operation::Declared;

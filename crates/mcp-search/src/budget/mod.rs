@@ -7,14 +7,14 @@ mod shorten;
 use std::time::Duration;
 
 use mcp_protocol::json;
-use mcp_types::{CUT_META_KEY, CallToolResult, ContentBlock, JsonObject};
+use mcp_types::{CUT_META_KEY, CallToolResult, JsonObject};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use self::preview::Whole;
-use crate::tools::READ_RESULT;
+use crate::builtin::READ_RESULT;
 
 /// A smaller budget would have no room beside the note that explains the cut.
 const LEAST_BUDGET: usize = 2000;
@@ -67,7 +67,11 @@ impl ResultBudget {
     pub fn keep_for(self, ttl: Duration) -> Self {
         Self { ttl, ..self }
     }
+}
 
+// For `mcp-server` and `mcp-client`.
+#[doc(hidden)]
+impl ResultBudget {
     /// How long the pages of a result can be read.
     pub fn ttl(self) -> Duration {
         self.ttl
@@ -103,33 +107,13 @@ impl ResultBudget {
             room = (room as f64 * 0.97 * self.bytes as f64 / size as f64) as usize;
         }
     }
-
-    /// The reply of `read_result` for a page, of which a result has `pages`.
-    pub fn page_reply(id: &str, page: usize, pages: usize, text: &str) -> CallToolResult {
-        let note = match page < pages {
-            true => format!("[Page {page} of {pages}. {}]", invitation(id, page + 1)),
-            false => format!("[Page {page} of {pages}, the last.]"),
-        };
-        let mut reply =
-            CallToolResult::new(vec![ContentBlock::text(text), ContentBlock::text(note)]);
-        mark(&mut reply, id, pages);
-        reply
-    }
-
-    /// The reply of `read_result` for a page that is not there, or is another caller's.
-    pub fn missing_page_reply() -> CallToolResult {
-        CallToolResult::error(
-            "there is no such page: the id or the page number is wrong, or the result is no longer kept. \
-             If it came from a tool with a prefix, such as `files__read`, try `files__read_result`",
-        )
-    }
 }
 
-fn invitation(id: &str, page: usize) -> String {
+pub(crate) fn invitation(id: &str, page: usize) -> String {
     format!("To read on, call {READ_RESULT} with id {id} and page {page}.")
 }
 
-fn mark(result: &mut CallToolResult, id: &str, pages: usize) {
+pub(crate) fn mark(result: &mut CallToolResult, id: &str, pages: usize) {
     result
         .meta
         .get_or_insert_default()

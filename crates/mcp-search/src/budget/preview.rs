@@ -12,7 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::pages::Scanner;
 use super::shorten::{self, Shortened};
 use super::{Cut, LEAST_BUDGET, Outline, invitation, mark};
-use crate::reply::text;
+use crate::builtin::reply::text;
 
 /// The member that is added to structured content, since some hosts show a model nothing else.
 const NOTE_MEMBER: &str = "_truncated";

@@ -106,7 +106,7 @@ impl Corpus {
     }
 
     fn by_text_or_new(&mut self, tool: &Tool, tokenizer: &mut Tokenizer) -> DocumentId {
-        let (texts, is_for_app) = (texts(tool), crate::tools::is_for_app(tool));
+        let (texts, is_for_app) = (texts(tool), crate::builtin::is_for_app(tool));
         let hash = self.hasher.hash_one((&texts, is_for_app));
         if let Some(id) = self.by_text.get(&hash) {
             return *id;

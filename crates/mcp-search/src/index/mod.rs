@@ -24,13 +24,14 @@ const QUERY_SIZE: usize = 2048;
 /// A shared value that holds one tool's definition, and never changes it.
 pub type Owner = Weak<dyn Any + Send + Sync>;
 
-/// A tool that can be searched for.
+/// A tool that can be searched for. For repeated searches, `Arc<Tool>` is much quicker than `Tool`.
 pub trait Searchable {
     /// Its definition.
     fn tool(&self) -> &Tool;
 
     /// With an owner, the index knows the tool again without reading its text, which is much quicker.
     /// Beside the owner stands the prefix that the tool's name has been given, if any.
+    #[doc(hidden)]
     fn owner(&self) -> Option<(Owner, &str)> {
         None
     }
@@ -70,11 +71,6 @@ impl ToolIndex {
             vectors: search.embedder.clone().map(|it| Arc::new(meaning::Vectors::new(it))),
             search,
         }
-    }
-
-    /// The settings that it was made with.
-    pub fn settings(&self) -> &Search {
-        &self.search
     }
 
     /// Up to `limit` of `tools` that fit the query, best first. A tool that the query names comes first.

@@ -1,4 +1,5 @@
 use mcp_search::ResultBudget;
+use mcp_search::builtin;
 use mcp_types::{CallToolResult, ContentBlock};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -16,7 +17,7 @@ fn cut(result: &CallToolResult, schema: Option<Value>) -> (CallToolResult, Vec<S
         .expect("it is over the budget");
     assert!(!budget.is_exceeded_by(&cut.result), "{}", cut.result);
     for page in &cut.pages {
-        assert!(json!(ResultBudget::page_reply("id", 1, 2, page)).to_string().len() <= BUDGET);
+        assert!(json!(builtin::page_reply("id", 1, 2, page)).to_string().len() <= BUDGET);
     }
     (serde_json::from_str(cut.result.get()).unwrap(), cut.pages)
 }

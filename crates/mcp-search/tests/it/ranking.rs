@@ -1,4 +1,5 @@
-use mcp_search::{BuiltinCall, ResultBudget, Risk, Search, ToolIndex};
+use mcp_search::builtin::{self, BuiltinCall, Risk};
+use mcp_search::{ResultBudget, Search, ToolIndex};
 use mcp_types::Tool;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -63,7 +64,7 @@ fn a_reply_stays_within_its_size_and_says_how_to_get_a_schema_that_does_not_fit(
     for (count, budget, size) in
         [(2, None, 10_000), (25, None, 10_000), (25, Some(ResultBudget::bytes(2000)), 2000)]
     {
-        let reply = ToolIndex::search_reply(&Vec::from_iter(&tools[..count]), &[], budget);
+        let reply = builtin::search_reply(&Vec::from_iter(&tools[..count]), &[], budget);
         assert!(json!(reply).to_string().len() <= size);
         let found: Value = reply.structured().unwrap();
         assert_eq!(found["tools"][0].get("inputSchema"), None);
@@ -71,7 +72,7 @@ fn a_reply_stays_within_its_size_and_says_how_to_get_a_schema_that_does_not_fit(
         assert!(found["note"].as_str().unwrap().contains("describe_tool"));
         assert!(count > 2 || found["tools"][1]["inputSchema"] == json!(tools[1].input_schema));
     }
-    let whole: Value = ToolIndex::describe_reply("t", Some(&tools[0])).structured().unwrap();
+    let whole: Value = builtin::describe_reply("t", Some(&tools[0])).structured().unwrap();
     assert_eq!(whole["inputSchema"], json!(tools[0].input_schema));
 }
 

@@ -85,18 +85,20 @@ impl Registry {
     ) -> Result<bool, BuildError> {
         let fail =
             |why| BuildError::new(format_args!("completion of `{argument}` in `{target}`: {why}"));
-        let has_argument =
-            match (self.prompts.read().get(target), self.templates.read().get(target)) {
-                (Some(prompt), _) => {
-                    prompt.definition.arguments.iter().flatten().any(|other| other.name == argument)
-                }
-                (_, Some(entry)) => entry.template.variables().any(|other| other == argument),
-                _ => {
-                    return Err(fail(
-                        "there is no such prompt or resource template; register it first",
-                    ));
-                }
-            };
+        let has_argument = match (
+            self.prompts.read().get(target),
+            self.templates.read().get(target),
+        ) {
+            (Some(prompt), _) => {
+                prompt.definition.arguments.iter().flatten().any(|other| other.name == argument)
+            }
+            (_, Some(entry)) => entry.template.variables().any(|other| other == argument),
+            _ => {
+                return Err(fail(
+                    "there is no such prompt or resource template; register it first, and correct any mistake in it",
+                ));
+            }
+        };
         if !has_argument {
             return Err(fail("it has no argument of that name; check the spelling"));
         }

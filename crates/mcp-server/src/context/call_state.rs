@@ -443,7 +443,7 @@ pub(crate) struct TransportInfo {
     pub(crate) http: Option<http::request::Parts>,
     /// The class of the dispatching tool that the call has come through.
     #[cfg(feature = "search")]
-    pub(crate) dispatcher: Option<mcp_search::Risk>,
+    pub(crate) dispatcher: Option<mcp_search::builtin::Risk>,
 }
 
 impl TransportInfo {

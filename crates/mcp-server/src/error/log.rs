@@ -1,4 +1,4 @@
-//! Records the cause of an error that a client is told nothing of.
+//! Logs what must not be lost in a program that has no `tracing` subscriber, or none yet.
 
 use std::io::Write;
 
@@ -15,9 +15,26 @@ use super::{Cause, causes};
 /// ```
 pub fn log_error(what: &str, error: &(dyn std::error::Error + 'static)) {
     tracing::error!(error, "{what}");
-    if tracing::dispatcher::get_default(|dispatch| dispatch.is::<NoSubscriber>()) {
+    if has_no_subscriber() {
         write_line(&describe(what, error));
     }
+}
+
+/// As [`log_error`], for a warning. Use it while a server is built, which comes before
+/// `Server::run` sets up the log.
+///
+/// ```
+/// mcp_server::extension::log_warning("skipped the table `users`, which has no key");
+/// ```
+pub fn log_warning(text: &str) {
+    tracing::warn!("{text}");
+    if has_no_subscriber() {
+        write_line(&format!("warning: {text}"));
+    }
+}
+
+fn has_no_subscriber() -> bool {
+    tracing::dispatcher::get_default(|dispatch| dispatch.is::<NoSubscriber>())
 }
 
 fn describe(what: &str, error: &Cause) -> String {

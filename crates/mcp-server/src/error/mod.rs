@@ -9,9 +9,9 @@ use std::fmt;
 use mcp_types::{ClientCapabilities, ErrorCode, ErrorObject};
 use serde_json::json;
 
-pub use self::log::log_error;
 #[cfg(feature = "run")]
 pub(crate) use self::log::write_line;
+pub use self::log::{log_error, log_warning};
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 

@@ -50,7 +50,7 @@ type Address = Option<SocketAddr>;
 
 impl RunOptions {
     /// The address to serve HTTP on, or `None` if the program is to serve stdio.
-    pub fn http_address(&self) -> Option<SocketAddr> {
+    pub(super) fn http_address(&self) -> Option<SocketAddr> {
         self.http.flatten()
     }
 

@@ -151,7 +151,7 @@ impl<'a> Walk<'a> {
     fn named(&mut self, reference: &'a str, value: &Value) -> Cost {
         let root = self.root;
         let schema = *self.targets.entry(reference).or_insert_with(|| {
-            mcp_schema::resolve_pointer(root, reference).unwrap_or(&Value::Bool(false))
+            mcp_schema::document::resolve_pointer(root, reference).unwrap_or(&Value::Bool(false))
         });
         let key = (std::ptr::from_ref(schema), std::ptr::from_ref(value));
         if let Some(&cost) = self.costs.get(&key) {

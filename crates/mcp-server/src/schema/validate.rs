@@ -107,6 +107,10 @@ fn compile(schema: impl Into<Value>) -> Compiled {
 ///
 /// JSON Schema counts `2.0` as an integer, and some hosts write every number so. serde does not.
 pub(crate) fn typed<T: DeserializeOwned + JsonSchema>(mut value: Value) -> serde_json::Result<T> {
+    // `()` and unit structs are published as objects with no fields, but serde reads them only from `null`.
+    if value.as_object().is_some_and(|fields| fields.is_empty()) {
+        return T::deserialize(&value).or_else(|error| T::deserialize(&Value::Null).or(Err(error)));
+    }
     let model = if is_flat(&value) { None } else { model_of(Model::new::<T>) };
     let afford = |value: &Value| model.as_ref().map_or(Ok(()), |model| model.afford(value));
     if has_whole_float(&value) {
@@ -121,8 +125,16 @@ pub(crate) fn typed<T: DeserializeOwned + JsonSchema>(mut value: Value) -> serde
     afford(&value).map_err(Error::custom)?;
     // serde copies the value at each level of an untagged enum. Reading by reference spares the strings.
     let typed = if model.is_some() { T::deserialize(&value) } else { T::deserialize(value) };
-    // serde's error quotes the value, which may be huge, so the error is shortened.
-    typed.map_err(|error| Error::custom(mcp_protocol::excerpt(error)))
+    typed.map_err(|error| Error::custom(without_value(&error)))
+}
+
+/// serde's own errors quote the value, which may be huge or a secret. This keeps what was expected.
+fn without_value(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let quotes = ["invalid type: ", "invalid value: ", "unknown variant "];
+    let expected =
+        text.rfind(", expected ").filter(|_| quotes.iter().any(|it| text.starts_with(it)));
+    mcp_protocol::excerpt(expected.map_or(&*text, |at| &text[at + 2..]))
 }
 
 /// As [`typed`], with an error that names the field. It is slower, since it copies the value.
@@ -137,7 +149,7 @@ pub(crate) fn explain<T: DeserializeOwned + JsonSchema>(mut value: Value) -> Opt
     make_integers(&mut value);
     model_of(Model::new::<T>).map_or(Ok(()), |model| model.afford(&value)).ok()?;
     let error = serde_path_to_error::deserialize::<_, T>(&value).err()?;
-    let (path, why) = (mcp_protocol::excerpt(error.path()), mcp_protocol::excerpt(error.inner()));
+    let (path, why) = (mcp_protocol::excerpt(error.path()), without_value(error.inner()));
     error.path().iter().next().map(|_| format!("`{path}` cannot be read: {why}"))
 }
 

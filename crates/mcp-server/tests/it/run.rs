@@ -41,8 +41,8 @@ async fn nap(args: Nap) -> &'static str {
 
 #[tokio::main]
 async fn serve(Cli { issuer, run }: Cli) {
-    let server = Server::builder("sleeper", "1.0").tool("nap", nap).build().unwrap();
-    let run = server.run().options(run);
+    let server = Server::builder("sleeper", "1.0").tool("nap", nap).tool("cat nap", nap);
+    let run = server.build().unwrap().run().options(run);
     let Some(issuer) = issuer else { return run.await.unwrap() };
     let run = run.http(move |endpoint| {
         let auth = AuthLayer::builder("http://localhost/naps", JwtVerifier::new(&issuer)?);
@@ -184,4 +184,11 @@ async fn health_is_outside_the_programs_own_layers() {
     assert!(url.ends_with("/naps"), "{url}");
     assert!(get(&url, "/health", "localhost").await.starts_with("HTTP/1.1 200"));
     assert!(get(&url, "/naps", "localhost").await.starts_with("HTTP/1.1 401"));
+}
+
+#[cfg(debug_assertions)]
+#[tokio::test]
+async fn a_lint_error_is_shown_though_the_log_starts_after_the_build() {
+    let warning = Program::start(&mut sleeper("--http 0")).logs("warning: ").await;
+    assert!(warning.contains("cat nap"), "{warning}");
 }

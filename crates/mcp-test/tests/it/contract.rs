@@ -150,6 +150,9 @@ async fn a_pinned_host_drops_a_tool_that_changes_on_one_server() -> anyhow::Resu
         while host.tools().await.len() == 4 {
             changes.changed().await?;
         }
+        let hidden = host.call("one__add", ()).await;
+        assert!(matches!(hidden, Err(Error::Unapproved(_))), "{hidden:?}");
+        assert!(matches!(host.call("one__none", ()).await, Err(Error::Usage(_))));
         for tool in &tools[1..] {
             assert_eq!(text(host.call(tool.name(), ()).await?), tool.definition().name);
         }

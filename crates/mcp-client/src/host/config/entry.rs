@@ -15,6 +15,7 @@ use super::syntax::{self, Field, Fields};
 use super::variables::Variables;
 use super::{env_file, layout};
 use crate::Revision;
+use crate::host::Naming;
 
 /// A year, in seconds.
 const LONGEST_TIMEOUT: f64 = 365.0 * 24.0 * 3600.0;
@@ -33,11 +34,12 @@ impl Reader<'_> {
         let excluded = [names(&["excludeTools"])?, names(&["disabledTools", "disabled_tools"])?];
         let excluded = excluded.into_iter().flatten().flatten().collect();
         let included = names(&["includeTools", "enabled_tools"])?;
+        let naming = Naming::new(server.key);
         let launch = self.launch(fields)?;
         let (timeout, startup_timeout) = self.timeouts(fields)?;
         Ok(Some(ServerEntry {
             launch,
-            offered: Offered { included, excluded }.into(),
+            offered: Offered { server: server.key.into(), naming, included, excluded }.into(),
             timeout,
             startup_timeout,
             newest_revision: fields.get(&["newestRevision"]).map(revision).transpose()?,

@@ -115,10 +115,11 @@ async fn what_the_file_turns_off_stays_off() {
     let config = read(
         r#"{"mcp": {"excluded": ["c"]}, "mcpServers": {
             "a": {"command": "${NONE}", "disabled": true}, "b": {"enabled": false}, "c": {},
-            "d": {"command": "x", "includeTools": ["r", "w"], "excludeTools": ["w"]}}}"#,
+            "d": {"command": "x", "includeTools": ["r", "w", "d__s", "t"], "excludeTools": ["w", "d__t"]}}}"#,
     );
     let config = config.unwrap();
-    assert_eq!(["r", "w", "x"].map(|it| config.servers()[3].offers(it)), [true, false, false]);
+    let offered = ["r", "w", "x", "s", "t"].map(|it| config.servers()[3].offers(it));
+    assert_eq!(offered, [true, false, false, true, false]);
     let host = Host::builder(builder()).config(config).lazy();
     let states = Vec::from_iter(host.servers().iter().map(|it| it.state.to_string()));
     assert_eq!(states, ["disabled", "disabled", "disabled", "idle"]);
@@ -180,6 +181,16 @@ async fn a_child_gets_its_folder_and_its_environment() {
         "env": {"C": "${KEY}", "HOME": null}"#;
     let expected = "sub|pa$s\\w|x # y\nw\nz|s3cret|gone|";
     assert_eq!(started(project.path(), script, entry).await, expected);
+}
+
+#[cfg(unix)]
+#[tokio::test(start_paused = true)]
+async fn a_server_that_is_slow_to_start_names_the_entrys_key() {
+    let (folder, entry) =
+        (tempdir().unwrap(), r#""command": "sleep 600", "startup_timeout_sec": 2"#);
+    let config = read_in(folder.path(), one(entry)).unwrap();
+    let error = config.servers()[0].connect(builder()).await.unwrap_err();
+    assert_eq!(error.to_string(), "no answer within 2s (the limit `startup_timeout_sec`)");
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use mcp_protocol::json;
 use mcp_protocol::server::{Action, Call};
-use mcp_search::{BuiltinCall, Risk};
+use mcp_search::builtin::{BuiltinCall, Risk};
+
 use mcp_types::{CallToolResult, ErrorObject};
 use serde_json::value::{RawValue, to_raw_value};
 

@@ -12,7 +12,8 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use mcp_protocol::server::{Call, Reply};
-use mcp_search::{BuiltinCall, ResultBudget, Risk, Searchable, ToolIndex};
+use mcp_search::builtin::{self, BuiltinCall, Risk};
+use mcp_search::{ResultBudget, Searchable, ToolIndex};
 use mcp_types::{
     ALL_TOOLS_META_KEY, CallToolRequestParams, CallToolResult, JsonObject, ListToolsResult,
     UNAVAILABLE_META_KEY,
@@ -43,8 +44,7 @@ pub(super) fn is_on(cx: &Context) -> bool {
 
 impl ContextFit {
     pub(crate) fn is_builtin(&self, name: &str) -> bool {
-        (self.index.is_some() && BuiltinCall::is_for_search(name))
-            || (self.budget.is_some() && BuiltinCall::is_for_budget(name))
+        builtin::has_tool(name, self.index.as_ref(), self.budget.as_ref().map(|(it, _)| *it))
     }
 
     /// Answers `tools/list` or `tools/call`.
@@ -59,10 +59,10 @@ impl ContextFit {
 
     async fn short_listing(&self, cx: &Context, index: &ToolIndex) -> Outcome {
         let all = tools::all(cx).await?;
-        let mut listed = ToolIndex::builtin_tools();
-        listed.extend(self.budget.iter().map(|_| ResultBudget::builtin_tool()));
+        let mut listed = builtin::search_tools();
+        listed.extend(self.budget.iter().map(|_| builtin::page_reader()));
         let kept = all.tools.iter().map(Searchable::tool).filter(|tool| {
-            (index.lists(tool) || self.own_tools.contains(&tool.name))
+            (builtin::stays_listed(index, tool) || self.own_tools.contains(&tool.name))
                 && !self.is_builtin(&tool.name)
         });
         // A listing of several pages may have asked a mounted server twice.
@@ -90,7 +90,7 @@ impl ContextFit {
             other => return Ok(other),
         };
         page.tools.retain(|tool| !BuiltinCall::is_for_budget(&tool.name));
-        page.tools.extend(page.next_cursor.is_none().then(ResultBudget::builtin_tool));
+        page.tools.extend(page.next_cursor.is_none().then(builtin::page_reader));
         Ok(Reply::ListTools(page.into()))
     }
 
@@ -105,13 +105,13 @@ impl ContextFit {
             }
             (Ok(BuiltinCall::Describe(name)), _) => {
                 let described =
-                    ToolIndex::describe_reply(&name, tools::one(cx, &name).await?.as_ref());
+                    builtin::describe_reply(&name, tools::one(cx, &name).await?.as_ref());
                 return self.within_budget(cx, None, Reply::CallTool(described)).await;
             }
             (Ok(BuiltinCall::ReadResult { id, page }), _) => {
                 match self.read_page(cx, &id, page).await? {
                     Some(page) => return Ok(Reply::CallTool(page)),
-                    None => ResultBudget::missing_page_reply(),
+                    None => builtin::missing_page_reply(),
                 }
             }
             (Ok(_), _) => return Err(crate::error::internal()),
@@ -141,7 +141,7 @@ impl ContextFit {
             let found = index.rank(&all.tools, query, limit).await;
             let found = Vec::from_iter(found.into_iter().map(Searchable::tool));
             let budget = self.budget.as_ref().map(|(budget, _)| *budget);
-            Ok(Reply::CallTool(ToolIndex::search_reply(&found, &all.unavailable, budget)))
+            Ok(Reply::CallTool(builtin::search_reply(&found, &all.unavailable, budget)))
         };
         // After the listing, since a rate limit may go by what a layer attaches to the call.
         Ok(router::under_server_policy(cx, true, pin!(rank)).await?)

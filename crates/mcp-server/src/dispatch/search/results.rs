@@ -4,6 +4,7 @@ use bytes::Bytes;
 use mcp_protocol::server::{Call, Relayed, Reply};
 use mcp_protocol::{Revision, json};
 use mcp_search::ResultBudget;
+use mcp_search::builtin;
 use mcp_types::{CallToolRequestParams, CallToolResult, ErrorObject};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -76,7 +77,7 @@ impl ContextFit {
             Error::from("a stored page has a format that this release cannot read")
         })?;
         cx.extension().require_scopes(&header.scopes)?;
-        Ok(Some(ResultBudget::page_reply(id, page, header.pages, text)))
+        Ok(Some(builtin::page_reply(id, page, header.pages, text)))
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use mcp_protocol::json;
 use mcp_protocol::server::{Call, Reply};
-use mcp_search::{Owner, Searchable};
+use mcp_search::Searchable;
+use mcp_search::builtin::Owner;
 use mcp_types::{ErrorObject, ListToolsResult, PaginatedRequestParams, Tool, UNAVAILABLE_META_KEY};
 use parking_lot::Mutex;
 use serde::Deserialize;

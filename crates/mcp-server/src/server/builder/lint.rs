@@ -2,14 +2,14 @@
 
 use mcp_contract::{Contract, Kind, Lint, Severity};
 use serde_json::to_value;
-use tracing::Level;
 
 use crate::Entry;
 use crate::catalog::Registry;
+use crate::error::log_warning;
 
-/// A release build has none of the rules' code, and a program with no log does not run it.
+/// A release build has none of the rules' code.
 pub(super) fn warn_of_errors(registry: &Registry, instructions: Option<&str>) {
-    if !cfg!(debug_assertions) || !tracing::event_enabled!(Level::WARN) {
+    if !cfg!(debug_assertions) {
         return;
     }
     let mut contract = Contract::default();
@@ -28,7 +28,7 @@ pub(super) fn warn_of_errors(registry: &Registry, instructions: Option<&str>) {
     });
     for finding in contract.lint(&Lint::new()) {
         if finding.severity == Severity::Error {
-            tracing::warn!("{finding}");
+            log_warning(&finding.to_string());
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mcp_search::{ResultBudget, Search, ToolIndex};
+use mcp_search::{ResultBudget, Search, ToolIndex, builtin};
 
 use super::ServerBuilder;
 use super::replicas::Sharing;
@@ -81,9 +81,10 @@ impl Settings {
     ) -> Result<Option<Arc<ContextFit>>, BuildError> {
         for mount in router.mounts().iter() {
             let Some(fit) = &mount.server.router.fit else { continue };
-            let search = fit.index.as_ref().map(|index| {
-                index.settings().clone().always_list(&fit.own_tools).under(&mount.prefix)
-            });
+            let search = fit
+                .index
+                .as_ref()
+                .map(|index| builtin::search_under(&mount.prefix, index, &fit.own_tools));
             self.offer(search, fit.budget.as_ref().map(|(budget, _)| *budget));
         }
         let registered = router.registry.all(EntryKind::Tool);

@@ -77,6 +77,37 @@ fn an_unknown_argument_is_refused_with_the_near_name() {
 }
 
 #[test]
+fn a_unit_type_stands_for_no_arguments() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Nothing;
+
+    let entries = |server: ServerBuilder| {
+        let server =
+            server.tool("unit", async |(): ()| "ran").tool("named", async |_: Nothing| "ran");
+        server.prompt("unit", async |(): ()| "ran")
+    };
+    test(entries).run(async |session| {
+        for tool in ["unit", "named"] {
+            assert_eq!(text(session.call(tool, ()).await?), "ran");
+            assert!(failure(session.call(tool, json!({"force": true})).await?).contains("`force`"));
+        }
+        assert_eq!(session.get_prompt("unit", ()).await?.messages.len(), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_type_that_is_stricter_than_its_schema_does_not_quote_the_value() {
+    let loose =
+        || Tool::new("move").input_schema(json!({"type": "object", "properties": {"x": {}}}));
+    test(move |server| server.tool(loose(), async |_: Point| "moved")).run(async |session| {
+        let why = failure(session.call("move", json!({"x": "s3cret, expected s3cret"})).await?);
+        assert_eq!(why, "invalid arguments: `x` cannot be read: expected f64");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_tool_can_take_any_key() {
     #[derive(Deserialize, JsonSchema)]
     struct Open {

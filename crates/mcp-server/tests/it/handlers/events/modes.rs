@@ -52,6 +52,16 @@ fn a_subscriber_gets_what_matches_from_now_on_and_goes_on_from_its_cursor() {
 }
 
 #[test]
+fn a_type_may_take_no_arguments() {
+    as_ann(|| events().event("tick", |(): &(), _: &Tick| true)).run(async |ann| {
+        let mut stream = open([ann.events("tick", ()).mode(Mode::Poll)]).await;
+        emit(ann.server(), [1]).await;
+        each_gives(&mut stream, &[1]).await;
+        Ok(())
+    });
+}
+
+#[test]
 fn an_event_reaches_only_its_audience_and_once_for_each_id() {
     as_ann(ticks).run(async |ann| {
         let bob = ann.connect(Principal::new("bob").with_groups(["staff"])).await?;

@@ -1,6 +1,8 @@
 //! The built-in tools that a model is shown in place of a large catalog, and how their calls are read.
 
-use std::collections::BTreeMap;
+pub(crate) mod reply;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_protocol::excerpt;
 use mcp_types::{CallToolResult, SEARCH_META_KEY, Tool};
@@ -8,7 +10,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::{ResultBudget, ToolIndex};
+pub use self::reply::{describe_reply, missing_page_reply, page_reply, search_reply};
+pub use crate::index::Owner;
+use crate::{ResultBudget, Search, ToolIndex};
 
 const SEARCH: &str = "search_tools";
 pub(crate) const DESCRIBE: &str = "describe_tool";
@@ -106,67 +110,77 @@ pub(crate) fn is_for_app(tool: &Tool) -> bool {
     visibility().is_some_and(|callers| !callers.iter().any(|it| it == "model"))
 }
 
-impl ToolIndex {
-    /// The tools that search and dispatch.
-    pub fn builtin_tools() -> Vec<Tool> {
-        let local = json!({"readOnlyHint": true, "openWorldHint": false});
-        let search = definition(json!({
-            "name": SEARCH,
-            "description": "Finds tools for a task. Most tools are not listed, so search before you \
-                conclude that something cannot be done. Gives the best matches first, each with its \
-                inputSchema. To use one, call the tool that its callWith names.",
-            "inputSchema": {
-                "type": "object",
-                "properties": {
-                    "query": {"type": "string", "description": "A few words on one task, such as \"create an issue\", or a tool's name."},
-                    "limit": {"type": "integer", "minimum": 1, "description": format!("How many tools to give. The default is {DEFAULT_LIMIT}, and the most is {MAX_LIMIT}.")},
-                },
-                "required": ["query"],
-            },
-            "annotations": local,
-            "_meta": {SEARCH_META_KEY: "finds-tools"},
-        }));
-        let describe = definition(json!({
-            "name": DESCRIBE,
-            "description": format!("Gives a tool's whole description and schemas, if {SEARCH} had no room for them."),
-            "inputSchema": {
-                "type": "object",
-                "properties": {"name": {"type": "string", "description": "The tool's name."}},
-                "required": ["name"],
-            },
-            "annotations": local,
-            "_meta": {SEARCH_META_KEY: "names-tool"},
-        }));
-        [search, describe].into_iter().chain(Risk::ALL.map(Risk::definition)).collect()
-    }
-
-    /// Whether a tool stays in the listing: because the user has asked for that, or because it belongs
-    /// to an app. A host shows a view only for a listed tool that is called by its own name.
-    pub fn lists(&self, tool: &Tool) -> bool {
-        let has_ui = |meta: &mcp_types::JsonObject| {
-            meta.contains_key("ui") || meta.contains_key("ui/resourceUri")
-        };
-        self.search.always_listed.contains(&tool.name) || tool.meta.as_ref().is_some_and(has_ui)
-    }
+/// Whether a tool of this name is added by the search or by the budget, of those that are on.
+pub fn has_tool(name: &str, search: Option<&ToolIndex>, budget: Option<ResultBudget>) -> bool {
+    (search.is_some() && BuiltinCall::is_for_search(name))
+        || (budget.is_some() && BuiltinCall::is_for_budget(name))
 }
 
-impl ResultBudget {
-    /// The tool that reads the pages of a result.
-    pub fn builtin_tool() -> Tool {
-        definition(json!({
-            "name": READ_RESULT,
-            "description": "Reads a page of a tool's result that was too long, and was cut. The pages join into the whole result.",
-            "inputSchema": {
-                "type": "object",
-                "properties": {
-                    "id": {"type": "string", "description": "The id that the cut result gave."},
-                    "page": {"type": "integer", "minimum": 1, "description": "The page's number. The first is 1."},
-                },
-                "required": ["id", "page"],
+/// The tools that search and dispatch.
+pub fn search_tools() -> Vec<Tool> {
+    let local = json!({"readOnlyHint": true, "openWorldHint": false});
+    let search = definition(json!({
+        "name": SEARCH,
+        "description": "Finds tools for a task. Most tools are not listed, so search before you \
+            conclude that something cannot be done. Gives the best matches first, each with its \
+            inputSchema. To use one, call the tool that its callWith names.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "query": {"type": "string", "description": "A few words on one task, such as \"create an issue\", or a tool's name."},
+                "limit": {"type": "integer", "minimum": 1, "description": format!("How many tools to give. The default is {DEFAULT_LIMIT}, and the most is {MAX_LIMIT}.")},
             },
-            "annotations": {"readOnlyHint": true, "openWorldHint": false},
-        }))
-    }
+            "required": ["query"],
+        },
+        "annotations": local,
+        "_meta": {SEARCH_META_KEY: "finds-tools"},
+    }));
+    let describe = definition(json!({
+        "name": DESCRIBE,
+        "description": format!("Gives a tool's whole description and schemas, if {SEARCH} had no room for them."),
+        "inputSchema": {
+            "type": "object",
+            "properties": {"name": {"type": "string", "description": "The tool's name."}},
+            "required": ["name"],
+        },
+        "annotations": local,
+        "_meta": {SEARCH_META_KEY: "names-tool"},
+    }));
+    [search, describe].into_iter().chain(Risk::ALL.map(Risk::definition)).collect()
+}
+
+/// Whether a tool stays in the listing: because the user has asked for that, or because it belongs
+/// to an app. A host shows a view only for a listed tool that is called by its own name.
+pub fn stays_listed(index: &ToolIndex, tool: &Tool) -> bool {
+    let has_ui = |meta: &mcp_types::JsonObject| {
+        meta.contains_key("ui") || meta.contains_key("ui/resourceUri")
+    };
+    index.search.always_listed.contains(&tool.name) || tool.meta.as_ref().is_some_and(has_ui)
+}
+
+/// The settings of `index`, for a server that mounts its owner with `prefix`. `own_tools` stay listed too.
+pub fn search_under(prefix: &str, index: &ToolIndex, own_tools: &BTreeSet<String>) -> Search {
+    let mut search = index.search.clone();
+    let names = search.always_listed.union(own_tools);
+    search.always_listed = names.map(|name| format!("{prefix}{name}")).collect();
+    search
+}
+
+/// The tool that reads the pages of a result.
+pub fn page_reader() -> Tool {
+    definition(json!({
+        "name": READ_RESULT,
+        "description": "Reads a page of a tool's result that was too long, and was cut. The pages join into the whole result.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "id": {"type": "string", "description": "The id that the cut result gave."},
+                "page": {"type": "integer", "minimum": 1, "description": "The page's number. The first is 1."},
+            },
+            "required": ["id", "page"],
+        },
+        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+    }))
 }
 
 /// A call to one of the built-in tools.
@@ -200,12 +214,12 @@ pub enum BuiltinCall {
 }
 
 impl BuiltinCall {
-    /// Whether a name is that of one of [`ToolIndex::builtin_tools`].
+    /// Whether a name is that of one of [`search_tools`].
     pub fn is_for_search(name: &str) -> bool {
         matches!(name, SEARCH | DESCRIBE) || Risk::ALL.iter().any(|it| it.dispatcher() == name)
     }
 
-    /// Whether a name is that of [`ResultBudget::builtin_tool`].
+    /// Whether a name is that of [`page_reader`].
     pub fn is_for_budget(name: &str) -> bool {
         name == READ_RESULT
     }
