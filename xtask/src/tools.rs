@@ -28,8 +28,18 @@ pub(crate) fn require(program: &str, package: &str) -> Result<PathBuf> {
 
 /// Installs packages of conda-forge in a folder, beside any that are there.
 pub(crate) fn install_from_conda(prefix: &Path, packages: &[&str]) -> Result<()> {
-    eprintln!("Installing {} in {}", packages.join(" and "), prefix.display());
+    install_with(Command::new("micromamba"), prefix, packages)
+}
+
+/// As [`install_from_conda`], with the packages' builds for Windows.
+pub(crate) fn install_for_windows(prefix: &Path, packages: &[&str]) -> Result<()> {
     let mut micromamba = Command::new("micromamba");
+    micromamba.env("CONDA_SUBDIR", "win-64");
+    install_with(micromamba, prefix, packages)
+}
+
+fn install_with(mut micromamba: Command, prefix: &Path, packages: &[&str]) -> Result<()> {
+    eprintln!("Installing {} in {}", packages.join(" and "), prefix.display());
     let verb = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
     micromamba.args([verb, "--yes", "--override-channels", "--prefix"]);
     process::output(micromamba.arg(prefix).args(["--channel", "conda-forge"]).args(packages))?;

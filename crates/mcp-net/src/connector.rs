@@ -78,8 +78,8 @@ impl Connector {
     pub(crate) fn new(network: Network, policy: Option<AddressPolicy>) -> Self {
         let proxies = match &network.proxy {
             ProxyChoice::Environment if !exempts_every_host() => Matcher::from_env(),
-            ProxyChoice::Environment | ProxyChoice::Direct => Matcher::builder().build(),
-            ProxyChoice::Url(url) => Matcher::builder().all(url.clone()).build(),
+            ProxyChoice::Environment | ProxyChoice::Direct => Matcher::builder().build_lossy(),
+            ProxyChoice::Url(url) => Matcher::builder().all(url.clone()).build_lossy(),
         };
         Self { network, proxies, policy, tls: OnceLock::new() }
     }

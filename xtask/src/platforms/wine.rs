@@ -1,6 +1,6 @@
 //! Builds for Windows, and runs under Wine the tests of all that differs there.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -30,6 +30,7 @@ pub(super) fn run() -> Result<()> {
     let compiler = tools::require("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32")?;
     let prefix = tools::folder("wine");
     prepare(&wine, &compiler, &prefix)?;
+    let windows_cargo = folder_of_windows_cargo()?;
     // The command's tests need its example.
     let skips = NEED_WINDOWS.iter().flat_map(|name| ["--skip", name]);
     let build = ("build --example playground --test it", Vec::new());
@@ -39,11 +40,23 @@ pub(super) fn run() -> Result<()> {
         cargo.args(words.split(' ')).args(CRATES.iter().flat_map(|name| ["-p", name]));
         cargo.args(["--locked", "--all-features", "--target", TARGET, "--target-dir"]);
         cargo.arg(workspace::target().join("targets")).args(for_tests);
-        cargo.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", &wine);
+        cargo
+            .env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", &wine)
+            .env("WINEPATH", &windows_cargo);
         process::run(inside(&mut cargo, &prefix))?;
     }
     println!("Not run, since Wine cannot add a root certificate:\n  {}", NEED_WINDOWS.join("\n  "));
     Ok(())
+}
+
+/// `mcp new` runs `cargo`.
+fn folder_of_windows_cargo() -> Result<PathBuf> {
+    let prefix = tools::folder("rust-windows");
+    let programs = prefix.join("Library/bin");
+    if !programs.join("cargo.exe").is_file() {
+        tools::install_for_windows(&prefix, &["rust"])?;
+    }
+    Ok(programs)
 }
 
 fn inside<'a>(command: &'a mut Command, prefix: &Path) -> &'a mut Command {

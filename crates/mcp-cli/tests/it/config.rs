@@ -150,9 +150,9 @@ async fn an_entry_that_bridges_its_own_file_is_left_out() {
     let bridge = ["bridge", "--config", file.path()];
     let mut servers = json!({
         "near": {"command": playground()},
-        "all": {"command": MCP, "args": bridge},
-        "one": {"command": MCP, "args": ([&bridge[..], &["--server", "near"]].concat())},
-        "own": {"command": MCP, "args": ([&bridge[..], &["--server", "own"]].concat())},
+        "all": {"command": crate::run::whole_path_of_mcp(), "args": bridge},
+        "one": {"command": crate::run::whole_path_of_mcp(), "args": ([&bridge[..], &["--server", "near"]].concat())},
+        "own": {"command": crate::run::whole_path_of_mcp(), "args": ([&bridge[..], &["--server", "own"]].concat())},
     });
     if cfg!(unix) {
         let script = r#"exec "$0" bridge --config "$1""#;

@@ -10,6 +10,11 @@ use tokio::process::{Child, ChildStderr, Command};
 
 pub(crate) const MCP: &str = env!("CARGO_BIN_EXE_mcp");
 
+/// [`MCP`] for a config file. Under Wine that path has no drive, and an entry starts on another drive.
+pub(crate) fn whole_path_of_mcp() -> std::path::PathBuf {
+    std::path::absolute(MCP).unwrap()
+}
+
 pub(crate) fn playground() -> String {
     let name = format!("examples/playground{}", std::env::consts::EXE_SUFFIX);
     let tests = std::env::current_exe().unwrap();

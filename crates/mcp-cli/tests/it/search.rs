@@ -51,8 +51,9 @@ async fn snapshots_calls_and_pins_reach_the_tools_that_search_hides() {
 #[tokio::test]
 async fn a_config_entry_leaves_out_a_tool_that_a_dispatcher_would_reach() {
     let args = ["bridge", "--search", "--", &playground()];
-    let file =
-        File::new(json!({"near": {"command": MCP, "args": args, "excludeTools": ["order"]}}));
+    let file = File::new(
+        json!({"near": {"command": crate::run::whole_path_of_mcp(), "args": args, "excludeTools": ["order"]}}),
+    );
     for server in [&["--config", file.path()][..], &["--config", file.path(), "--server", "near"]] {
         let listed = mcp(&[&["tools"], server].concat()).await;
         assert!(
