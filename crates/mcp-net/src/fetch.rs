@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::header::USER_AGENT;
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use url::{Position, Url};
@@ -94,19 +95,21 @@ impl Fetcher {
         Ok(self.in_time(self.send(method, url, headers, body)).await?.map(drop))
     }
 
-    async fn send(
-        &self,
+    fn send<'a>(
+        &'a self,
         method: Method,
-        url: &Url,
+        url: &'a Url,
         mut headers: HeaderMap,
         body: Bytes,
-    ) -> Result<Response<crate::Body>, NetError> {
-        self.check(url)?;
-        let request = Request::builder().method(method).uri(&url[..Position::AfterQuery]);
-        let mut request = request.body(body).map_err(|error| NetError::Policy(error.into()))?;
-        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
-        *request.headers_mut() = headers;
-        self.pool.send(request).await
+    ) -> BoxFuture<'a, Result<Response<crate::Body>, NetError>> {
+        Box::pin(async move {
+            self.check(url)?;
+            let request = Request::builder().method(method).uri(&url[..Position::AfterQuery]);
+            let mut request = request.body(body).map_err(|error| NetError::Policy(error.into()))?;
+            headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
+            *request.headers_mut() = headers;
+            self.pool.send(request).await
+        })
     }
 
     async fn in_time<T>(

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_core::future::BoxFuture;
 use mcp_protocol::Revision;
 use mcp_types::{
     ClientCapabilities, CreateMessageRequestParams, CreateMessageResult, DiscoverResult,
@@ -338,70 +339,75 @@ impl ClientBuilder {
         self,
         to: impl Into<Transport>,
     ) -> impl Future<Output = Result<Client>> + Send + 'static {
-        Box::pin(self.open(to.into()))
+        self.open(to.into())
     }
 
-    async fn open(self, to: Transport) -> Result<Client> {
-        #[cfg_attr(not(any(feature = "http", feature = "process")), allow(unused_mut))]
-        let Self { mut offer, mut transport, restart, saved, limits, hooks, refusal, .. } = self;
-        if let Some(refusal) = refusal {
-            return Err(Error::Usage(refusal));
-        }
-        let Hooks { input, extensions, layers, logger, notification, wire, .. } = hooks;
-        input.declare(&mut offer.capabilities);
-        for extension in &extensions {
-            let declared = offer.capabilities.extensions.get_or_insert_default();
-            declared.insert(extension.id().to_owned(), extension.settings());
-        }
-        offer.log_level = logger.as_ref().map(|logger| logger.level);
-        let cache = Arc::new(Cache::new(limits.cache_size));
-        #[cfg(feature = "http")]
-        {
-            let cache = cache.clone();
-            transport.http.on_credentials = Some(Arc::new(move || cache.forget_private()));
-        }
-        // Clones of one builder must not share a child's output.
-        #[cfg(feature = "process")]
-        let stderr = {
-            transport.process.transcript = Arc::default();
-            transport.process.transcript.clone()
-        };
-        let codec = Arc::new(Codec::new(limits, wire));
-        let notices = Arc::new(Notices::new(codec.clone(), cache.clone(), logger, notification));
-        let callbacks = Callbacks { handlers: Arc::new(input), observer: notices.clone() };
-        let first = if self.prefers_legacy { Opening::PreferLegacy } else { Opening::Probe };
-        let (dialer, opening) = (to.into_dialer(transport)?, saved.map_or(first, Opening::Saved));
-        let connection = Connection::open(
-            (dialer, restart, self.connect_timeout),
-            (offer, opening),
-            codec,
-            callbacks,
-        );
-        // Only a config entry sets the time to connect, so the error names the entry's key.
-        let connection = connection.await.map_err(|error| match error {
-            Error::Timeout { after, .. } if Some(after) == self.connect_timeout => {
-                Error::Timeout { limit: "startup_timeout_sec", after }
+    fn open(self, to: Transport) -> BoxFuture<'static, Result<Client>> {
+        Box::pin(async move {
+            #[cfg_attr(not(any(feature = "http", feature = "process")), allow(unused_mut))]
+            let Self { mut offer, mut transport, restart, saved, limits, hooks, refusal, .. } =
+                self;
+            if let Some(refusal) = refusal {
+                return Err(Error::Usage(refusal));
             }
-            other => other,
-        })?;
-        Ok(Client(Arc::new(ClientInner {
-            connection,
-            cache,
-            layers: Layers::new(&layers),
-            extensions,
-            tool_headers: Default::default(),
-            output_schemas: Default::default(),
-            cancellations: Arc::default(),
-            #[cfg(feature = "contract")]
-            pin: self.pinning.into_guard(),
-            #[cfg(feature = "opentelemetry")]
-            durations: hooks.durations,
-            notices,
-            #[cfg(feature = "oauth")]
-            has_oauth: self.oauth.is_some(),
+            let Hooks { input, extensions, layers, logger, notification, wire, .. } = hooks;
+            input.declare(&mut offer.capabilities);
+            for extension in &extensions {
+                let declared = offer.capabilities.extensions.get_or_insert_default();
+                declared.insert(extension.id().to_owned(), extension.settings());
+            }
+            offer.log_level = logger.as_ref().map(|logger| logger.level);
+            let cache = Arc::new(Cache::new(limits.cache_size));
+            #[cfg(feature = "http")]
+            {
+                let cache = cache.clone();
+                transport.http.on_credentials = Some(Arc::new(move || cache.forget_private()));
+            }
+            // Clones of one builder must not share a child's output.
             #[cfg(feature = "process")]
-            stderr,
-        })))
+            let stderr = {
+                transport.process.transcript = Arc::default();
+                transport.process.transcript.clone()
+            };
+            let codec = Arc::new(Codec::new(limits, wire));
+            let notices =
+                Arc::new(Notices::new(codec.clone(), cache.clone(), logger, notification));
+            let callbacks = Callbacks { handlers: Arc::new(input), observer: notices.clone() };
+            let first = if self.prefers_legacy { Opening::PreferLegacy } else { Opening::Probe };
+            let (dialer, opening) =
+                (to.into_dialer(transport)?, saved.map_or(first, Opening::Saved));
+            let connection = Connection::open(
+                (dialer, restart, self.connect_timeout),
+                (offer, opening),
+                codec,
+                callbacks,
+            );
+            // Only a config entry sets the time to connect, so the error names the entry's key.
+            let connection = connection.await.map_err(|error| match error {
+                Error::Timeout { after, .. } if Some(after) == self.connect_timeout => {
+                    Error::Timeout { limit: "startup_timeout_sec", after }
+                }
+                other => other,
+            })?;
+            Ok(Client(Arc::new(ClientInner {
+                connection,
+                cache,
+                layers: Layers::new(&layers),
+                extensions,
+                tool_headers: Default::default(),
+                output_schemas: Default::default(),
+                cancellations: Arc::default(),
+                #[cfg(feature = "contract")]
+                pin: self.pinning.into_guard(),
+                #[cfg(feature = "opentelemetry")]
+                durations: hooks.durations,
+                notices,
+                #[cfg(feature = "oauth")]
+                has_oauth: self.oauth.is_some(),
+                #[cfg(feature = "process")]
+                stderr,
+            })))
+        })
     }
 
     /// Adds a layer that is a method of `owner`, which gets the inner service and the call.

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_core::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -110,7 +111,7 @@ impl Connection {
         clock: &Clock<'_>,
     ) -> Result<Arc<Agreement>> {
         let last = self.last_agreement();
-        if last.is_usable() { Ok(last) } else { Box::pin(self.renew(&last, demand, clock)).await }
+        if last.is_usable() { Ok(last) } else { self.renew(&last, demand, clock).await }
     }
 
     /// Makes the next call negotiate again, if `error` may mean that the revision is wrong and the user
@@ -132,42 +133,45 @@ impl Connection {
         self.last_agreement().link.close().await;
     }
 
-    async fn renew(
-        &self,
-        lost: &Arc<Agreement>,
+    fn renew<'a>(
+        &'a self,
+        lost: &'a Arc<Agreement>,
         demand: Demand,
-        clock: &Clock<'_>,
-    ) -> Result<Arc<Agreement>> {
-        let Self { offer, dialer, callbacks, shared, .. } = self;
-        let _turn = loop {
-            let turn = self.renewing.lock().await;
-            let last = self.last_agreement();
-            if !Arc::ptr_eq(&last, lost) {
-                return Ok(last);
+        clock: &'a Clock<'_>,
+    ) -> BoxFuture<'a, Result<Arc<Agreement>>> {
+        Box::pin(async move {
+            let Self { offer, dialer, callbacks, shared, .. } = self;
+            let _turn = loop {
+                let turn = self.renewing.lock().await;
+                let last = self.last_agreement();
+                if !Arc::ptr_eq(&last, lost) {
+                    return Ok(last);
+                }
+                let wait = shared.change(|machine, now| machine.restarts.admit(demand, now))?;
+                if wait.is_zero() {
+                    break turn;
+                }
+                drop(turn);
+                sleep(wait).await;
+            };
+            let mut attempt = Dialing { shared, cause: None };
+            let opening = match lost.revision.is_modern() || lost.assumed.load(Relaxed) {
+                true => Opening::Probe,
+                false => Opening::Initialize(lost.revision),
+            };
+            let negotiator = Negotiator { offer, dialer, shared, callbacks, clock };
+            let renewed = negotiator.run(opening, Some(&lost.link)).await;
+            let renewed =
+                Arc::new(renewed.inspect_err(|error| attempt.cause = Some(error.clone()))?);
+            callbacks.observer.renewed();
+            let _replaced = std::mem::replace(&mut *self.agreement.lock(), renewed.clone());
+            note_connected(shared, &renewed);
+            std::mem::forget(attempt);
+            if self.is_closed() {
+                renewed.link.shut();
             }
-            let wait = shared.change(|machine, now| machine.restarts.admit(demand, now))?;
-            if wait.is_zero() {
-                break turn;
-            }
-            drop(turn);
-            sleep(wait).await;
-        };
-        let mut attempt = Dialing { shared, cause: None };
-        let opening = match lost.revision.is_modern() || lost.assumed.load(Relaxed) {
-            true => Opening::Probe,
-            false => Opening::Initialize(lost.revision),
-        };
-        let negotiator = Negotiator { offer, dialer, shared, callbacks, clock };
-        let renewed = negotiator.run(opening, Some(&lost.link)).await;
-        let renewed = Arc::new(renewed.inspect_err(|error| attempt.cause = Some(error.clone()))?);
-        callbacks.observer.renewed();
-        let _replaced = std::mem::replace(&mut *self.agreement.lock(), renewed.clone());
-        note_connected(shared, &renewed);
-        std::mem::forget(attempt);
-        if self.is_closed() {
-            renewed.link.shut();
-        }
-        Ok(renewed)
+            Ok(renewed)
+        })
     }
 }
 

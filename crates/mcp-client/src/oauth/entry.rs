@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_core::future::BoxFuture;
 use mcp_net::Network;
 use url::Url;
 
@@ -27,12 +28,18 @@ impl OAuth {
         Ok(!self.link(url, network)?.stored_for_resource().await?.is_empty())
     }
 
-    pub(crate) async fn login(&self, url: &str, network: &Network) -> Result<Credentials> {
-        self.link(url, network)?.login().await
+    pub(crate) fn login(
+        &self,
+        url: &str,
+        network: &Network,
+    ) -> BoxFuture<'static, Result<Credentials>> {
+        let link = self.link(url, network);
+        Box::pin(async move { link?.login().await })
     }
 
-    pub(crate) async fn logout(&self, url: &str, network: &Network) -> Result<bool> {
-        self.link(url, network)?.logout().await
+    pub(crate) fn logout(&self, url: &str, network: &Network) -> BoxFuture<'static, Result<bool>> {
+        let link = self.link(url, network);
+        Box::pin(async move { link?.logout().await })
     }
 
     pub(crate) fn unusable(why: &str) -> Error {

@@ -18,6 +18,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::header::{ACCEPT_ENCODING, HOST, PROXY_AUTHORIZATION};
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderValue, Request, Response, Uri};
@@ -139,7 +140,7 @@ impl Pool {
                         Err(declined) => declined,
                     }
                 }
-                None => Box::pin(self.open(request.uri())).await?,
+                None => self.open(request.uri()).await?,
             };
             let mut response = pin!(connection.send(request));
             let response = poll_fn(|cx| {
@@ -160,15 +161,17 @@ impl Pool {
         })
     }
 
-    async fn dial(&self, uri: &Uri) -> Result<Dialed, NetError> {
-        uri.scheme().zip(uri.authority()).ok_or(NetError::Relative)?;
-        let place = self.0.connector.locate(uri).await?;
-        self.0.idle.make_room();
-        self.0.connector.connect(uri, place).await
+    fn dial<'a>(&'a self, uri: &'a Uri) -> BoxFuture<'a, Result<Dialed, NetError>> {
+        Box::pin(async move {
+            uri.scheme().zip(uri.authority()).ok_or(NetError::Relative)?;
+            let place = self.0.connector.locate(uri).await?;
+            self.0.idle.make_room();
+            self.0.connector.connect(uri, place).await
+        })
     }
 
-    async fn open(&self, uri: &Uri) -> Result<Box<Socket>, NetError> {
-        Socket::new(uri, self.dial(uri).await?).await
+    fn open<'a>(&'a self, uri: &'a Uri) -> BoxFuture<'a, Result<Box<Socket>, NetError>> {
+        Box::pin(async move { Socket::new(uri, self.dial(uri).await?).await })
     }
 
     /// Gives the response, or an unused connection if the server wants HTTP/1.1.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_core::future::BoxFuture;
 use mcp_types::method::Listen;
 use mcp_types::notification::SubscriptionsAcknowledged;
 use mcp_types::{SubscriptionFilter, SubscriptionsListenRequestParams};
@@ -19,30 +20,32 @@ use crate::{Client, Error, Event, Result};
 /// After this, a legacy server is taken to be one that sends no headers before its first event.
 const STANDALONE_WAIT: Duration = Duration::from_secs(2);
 
-pub(super) async fn run(
+pub(super) fn run(
     client: Client,
     subscriber: Arc<Subscriber>,
     ready: oneshot::Sender<Result<()>>,
     dropped: oneshot::Receiver<()>,
-) {
-    let connection = client.connection();
-    let backoff = Backoff::new(&connection.codec().limits);
-    let mut upkeep = Upkeep { client: &client, subscriber, ready: Some(ready), backoff };
-    let outcome = tokio::select! {
-        biased;
-        _ = dropped => Ok(()),
-        outcome = connection.while_open(upkeep.follow()) => outcome,
-    };
-    client.0.notices.remove(&upkeep.subscriber);
-    upkeep.subscriber.end(outcome.clone().err().filter(|it| !matches!(it, Error::Closed)));
-    if let Some(ready) = upkeep.ready {
-        let _ = ready.send(outcome);
-    }
-    let agreement = connection.last_agreement();
-    if agreement.is_usable() && !upkeep.subscriber.resources().is_empty() {
-        let clock = connection.clock(None);
-        let _ = clock.run(agreement.request_updates(&clock)).await;
-    }
+) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        let connection = client.connection();
+        let backoff = Backoff::new(&connection.codec().limits);
+        let mut upkeep = Upkeep { client: &client, subscriber, ready: Some(ready), backoff };
+        let outcome = tokio::select! {
+            biased;
+            _ = dropped => Ok(()),
+            outcome = connection.while_open(upkeep.follow()) => outcome,
+        };
+        client.0.notices.remove(&upkeep.subscriber);
+        upkeep.subscriber.end(outcome.clone().err().filter(|it| !matches!(it, Error::Closed)));
+        if let Some(ready) = upkeep.ready {
+            let _ = ready.send(outcome);
+        }
+        let agreement = connection.last_agreement();
+        if agreement.is_usable() && !upkeep.subscriber.resources().is_empty() {
+            let clock = connection.clock(None);
+            let _ = clock.run(agreement.request_updates(&clock)).await;
+        }
+    })
 }
 
 struct Upkeep<'a> {
