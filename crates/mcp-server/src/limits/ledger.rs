@@ -6,8 +6,8 @@ use super::Caller;
 
 /// The most that all callers together may hold, after one that holds `held` has taken `amount`.
 ///
-/// Up to the limit, anybody gets anything. A further quarter is the reserve, of which a caller can
-/// hold only as much as it leaves for others.
+/// Up to the limit, anybody gets anything. A further quarter is the reserve. A caller can take from
+/// it only while as much stays free as that caller holds in all.
 pub(crate) fn ceiling(limit: usize, held: usize, amount: usize) -> usize {
     limit.max(with_reserve(limit).saturating_sub(held.saturating_add(amount).saturating_sub(1)))
 }
