@@ -400,3 +400,13 @@ fn name_key(method: &str) -> Option<&'static str> {
 fn text_of(params: &Params, key: &str) -> Option<String> {
     serde_json::from_str(params.get(key)?.get()).ok()
 }
+
+/// The `name` in a listing's entry, or in the arguments of a tool that dispatches to another.
+#[cfg(any(feature = "contract", feature = "host"))]
+pub(crate) fn name_of(object: &RawValue) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct Named {
+        name: String,
+    }
+    json::read(object.get()).ok().map(|Named { name }| name)
+}

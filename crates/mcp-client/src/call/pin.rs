@@ -9,11 +9,10 @@ use mcp_contract::{Approved, Unapproved};
 use mcp_protocol::json;
 use mcp_types::{CallToolResult, SEARCH_META_KEY};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Call, PreparedCall, text_of};
+use super::{Call, PreparedCall, name_of, text_of};
 use crate::handlers::Callback;
 use crate::{Error, Result};
 
@@ -210,12 +209,4 @@ fn by_name(listing: &RawValue) -> serde_json::Result<ByName<'_>> {
         name_of(entry).into_iter().for_each(|name| all.entry(name).or_default().push(entry));
     }
     Ok(all)
-}
-
-fn name_of(entry: &RawValue) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Named {
-        name: String,
-    }
-    json::read(entry.get()).ok().map(|Named { name }| name)
 }

@@ -6,10 +6,10 @@ use std::sync::{Arc, Once};
 use mcp_protocol::excerpt;
 use mcp_types::method::{CallTool, ListTools};
 use mcp_types::{ALL_TOOLS_META_KEY, Method, SEARCH_META_KEY};
-use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use tower::ServiceExt;
 
+use crate::call::name_of;
 use crate::host::Naming;
 use crate::{BoxError, CallRequest, CallService, ClientBuilder, Error};
 
@@ -109,14 +109,6 @@ impl ToolFilter {
         entries.retain(|entry| name_of(entry).is_some_and(|name| self.offered.has(&name)));
         to_raw_value(&entries).ok()
     }
-}
-
-fn name_of(tool: &RawValue) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Named {
-        name: String,
-    }
-    serde_json::from_str(tool.get()).ok().map(|Named { name }| name)
 }
 
 /// The tool that is called, and if that is a dispatcher such as `call_read_tool`, the one that it would call.

@@ -6,7 +6,6 @@ use bytes::Bytes;
 use mcp_protocol::json;
 use mcp_protocol::server::{Action, Call};
 use mcp_search::builtin::{BuiltinCall, Risk};
-
 use mcp_types::{CallToolResult, ErrorObject};
 use serde_json::value::{RawValue, to_raw_value};
 

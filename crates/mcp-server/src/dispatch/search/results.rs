@@ -3,8 +3,7 @@
 use bytes::Bytes;
 use mcp_protocol::server::{Call, Relayed, Reply};
 use mcp_protocol::{Revision, json};
-use mcp_search::ResultBudget;
-use mcp_search::builtin;
+use mcp_search::{ResultBudget, builtin};
 use mcp_types::{CallToolRequestParams, CallToolResult, ErrorObject};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
