@@ -18,7 +18,7 @@ use super::listing::list;
 use super::{Outcome, access, capabilities, listen, methods, mount, policy, suppliers, upstream};
 use crate::catalog::{Access, CompiledEntry, DynProvider, EntryKind, completion};
 use crate::context::{Definition, Stage};
-use crate::error::{BoxError, method_not_found};
+use crate::error::{BoxError, failure, method_not_found};
 use crate::runtime::BoxFuture;
 use crate::{Completing, Context, Entry, Error, Result};
 
@@ -231,6 +231,9 @@ async fn call_entry(cx: &Context, call: &mut Call) -> Result<Reply> {
     // Moves the call out. `Call::Discover` is only a placeholder, and is never run.
     let take = |call: &mut Call| std::mem::replace(call, Call::Discover);
     let (kind, key) = named(call).ok_or("the call names no entry")?;
+    if cx.call_state.server.shutdown.is_held() && cx.call_state.stage() == Stage::New {
+        return Err(Error::protocol(failure("the server is shutting down; call again later")));
+    }
     let Some((compiled, _)) = find(cx, kind, key).await? else {
         return Box::pin(mount::forward_to_owner(cx, take(call))).await;
     };

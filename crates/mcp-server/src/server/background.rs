@@ -12,17 +12,35 @@ use crate::server::ServerInner;
 pub struct Background {
     inner: Arc<ServerInner>,
     _counted: Busy,
+    keeps_serving: bool,
 }
 
 impl Background {
+    /// Also keeps the server's connections open, so that clients can fetch the outcome of the work. New
+    /// calls to tools, prompts and resources are refused meanwhile. Drop this once it is
+    /// [`overdue`](Self::overdue), or the server never closes.
+    pub fn keep_serving(&mut self) {
+        if !std::mem::replace(&mut self.keeps_serving, true) {
+            self.inner.shutdown.hold();
+        }
+    }
+
     /// Waits until the server is shut down.
     pub async fn closing(&self) {
-        self.inner.shutdown.closing().await;
+        self.inner.shutdown.requested().await;
     }
 
     /// Waits until the grace period is over too. The work then has a second to clean up.
     pub async fn overdue(&self) {
         self.inner.shutdown.overdue(self.inner.runtime()).await;
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        if self.keeps_serving {
+            self.inner.shutdown.release();
+        }
     }
 }
 
@@ -35,7 +53,8 @@ impl fmt::Debug for Background {
 impl<S> Server<S> {
     /// Registers work that no request waits for, such as an extension's worker.
     pub fn background(&self) -> Background {
-        Background { inner: Arc::clone(self.serving()), _counted: self.serving().shutdown.busy() }
+        let inner = Arc::clone(self.serving());
+        Background { _counted: inner.shutdown.busy(), inner, keeps_serving: false }
     }
 
     /// After a [shutdown](Self::shutdown), waits for the [background](Self::background) work to

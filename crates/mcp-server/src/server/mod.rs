@@ -101,6 +101,7 @@ impl<S> Server<S> {
 
     /// Stops serving, for good. Listen streams end at once, and calls get the
     /// [`shutdown_grace`](Limits::shutdown_grace) to finish. Then the `serve` functions return.
+    /// Within that time, clients can still fetch the results of tasks that only this process holds.
     ///
     /// ```no_run
     /// # async fn run(server: mcp_server::Server, stop: impl Future<Output = ()> + Send + 'static) -> std::io::Result<()> {

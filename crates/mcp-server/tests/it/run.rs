@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::Parser;
 use mcp_client::Client;
 use mcp_server::auth::{AuthLayer, JwtVerifier};
-use mcp_server::{RunOptions, Server};
+use mcp_server::tasks::{TaskContext, TaskSupport, Tasks};
+use mcp_server::{Context, RunOptions, Server, Tool};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
@@ -39,9 +40,17 @@ async fn nap(args: Nap) -> &'static str {
     "rested"
 }
 
+async fn long_nap(cx: Context, args: Nap) -> mcp_server::Result<&'static str> {
+    cx.become_task().await?;
+    Ok(nap(args).await)
+}
+
 #[tokio::main]
 async fn serve(Cli { issuer, run }: Cli) {
     let server = Server::builder("sleeper", "1.0").tool("nap", nap).tool("cat nap", nap);
+    let server = server
+        .extension(Tasks::new())
+        .tool(Tool::new("sleep").with(TaskSupport::Required), long_nap);
     let run = server.build().unwrap().run().options(run);
     let Some(issuer) = issuer else { return run.await.unwrap() };
     let run = run.http(move |endpoint| {
@@ -98,7 +107,11 @@ impl Program {
                 mcp_client::Transport::streams(output.unwrap(), input.unwrap())
             }
         };
-        Client::builder("test", "1").connect(transport).await.unwrap()
+        Client::builder("test", "1")
+            .extension(mcp_client::tasks::Tasks::new())
+            .connect(transport)
+            .await
+            .unwrap()
     }
 
     fn signal(&self, signal: Signal) {
@@ -132,6 +145,23 @@ async fn a_signal_lets_a_call_finish_and_the_program_exits_with_0() {
         program.logs("shutting down").await;
         program.signal(Signal::TERM);
         assert_eq!(call.await.unwrap().unwrap().content[0].as_text(), Some("rested"));
+        assert_eq!(program.code().await, Some(0));
+    }
+}
+
+#[tokio::test]
+async fn a_task_that_ends_during_the_shutdown_gives_its_result_and_new_calls_are_refused() {
+    for address in ["0", ""] {
+        let mut program = Program::start(sleeper("").env("MCP_HTTP", address));
+        let client = program.connect(!address.is_empty()).await;
+        let arguments = json!({"milliseconds": 500, "reason": ""});
+        let task = tokio::spawn(client.call("sleep", &arguments));
+        program.logs("napping").await;
+        program.signal(Signal::TERM);
+        program.logs("shutting down").await;
+        assert_eq!(task.await.unwrap().unwrap().content[0].as_text(), Some("rested"));
+        let refused = client.call("nap", &arguments).await;
+        assert!(refused.is_err(), "{refused:?}");
         assert_eq!(program.code().await, Some(0));
     }
 }

@@ -46,6 +46,8 @@ pub struct Tasks {
     store: Arc<dyn TaskStore>,
     /// The clock of the default store.
     clock: Clock,
+    /// The store is the default one, so a result can be fetched only from this process.
+    ends_with_process: bool,
     capacity: usize,
     memory: usize,
     ttl: Duration,
@@ -61,6 +63,7 @@ impl Tasks {
         Self {
             clock: store.clock.clone(),
             store: Arc::new(store),
+            ends_with_process: true,
             capacity: 10_000,
             memory: 192 << 20,
             ttl: Duration::from_secs(60 * 60),
@@ -73,7 +76,7 @@ impl Tasks {
     /// Keeps the tasks here. Replicas need a store that they share.
     #[must_use]
     pub fn store(self, store: impl TaskStore) -> Self {
-        Self { store: Arc::new(store), ..self }
+        Self { store: Arc::new(store), ends_with_process: false, ..self }
     }
 
     /// How many tasks the store may hold, running or ended. Further ones are refused, but for a

@@ -25,7 +25,10 @@ const SHUT_DOWN: &str = "the server shut down before the task ended; call again"
 /// Stores a task for this call, answers the request with it, and hands the call to its worker.
 pub(super) async fn start<S>(cx: &Context<S>, records: TaskRecords) -> Result<()> {
     let mut allowance = cx.get::<Quota>().ok_or("the Tasks extension has no quota")?.take(cx)?;
-    let (id, background) = (records::new_id()?, cx.server().background());
+    let (id, mut background) = (records::new_id()?, cx.server().background());
+    if records.tasks.ends_with_process {
+        background.keep_serving();
+    }
     let (call, handover) = cx.extension().continuation()?;
     let changes = cx.extension().watch(&records::topic(&id))?;
     let task =
@@ -41,7 +44,7 @@ pub(super) async fn start<S>(cx: &Context<S>, records: TaskRecords) -> Result<()
     let runtime = records.runtime.clone();
     let work = async move {
         // Boxed, so that a task that has ended does not keep the size of its worker.
-        Box::pin(async {
+        let ended = Box::pin(async {
             let (id, records, background, prolonged) =
                 (&*id, &records, &{ background }, records.runtime.now());
             let worker = Worker {
@@ -60,10 +63,18 @@ pub(super) async fn start<S>(cx: &Context<S>, records: TaskRecords) -> Result<()
                 () = worker.run(call) => {}
                 () = keep_lease(records, id) => {}
             }
+            let ended = records.runtime.now();
+            // A shutdown gives the client the time to poll for the outcome.
+            if records.tasks.ends_with_process {
+                let polls = records.tasks.poll_interval.saturating_mul(3).min(records.tasks.ttl);
+                records.runtime.timeout(polls, background.overdue()).await;
+            }
+            ended
         })
         .await;
         // The record stays until its client has had the time to fetch it.
-        records.runtime.sleep(records.tasks.ttl).await;
+        let waited = records.runtime.now().saturating_sub(ended);
+        records.runtime.sleep(records.tasks.ttl.saturating_sub(waited)).await;
         drop(allowance);
     };
     runtime.spawn(Box::pin(work.in_current_span()));
