@@ -94,7 +94,8 @@ limits! {
     listeners, with_listeners: usize = 50_000;
     /// The resources that one listen stream or legacy client may watch. 1,000.
     subscriptions, with_subscriptions: usize = 1000;
-    /// Sessions of legacy HTTP clients. When full, an idle one goes, never an active one. 10,000.
+    /// Sessions of legacy HTTP clients. When full, an idle one goes, never one with an open stream or
+    /// a call that waits. 10,000.
     sessions, with_sessions: usize = 10_000;
     /// How long a session outlives its last use. 24 h.
     session_idle, with_session_idle: Duration = Duration::from_secs(24 * 3600);

@@ -147,6 +147,10 @@ fn explain(ending: Ending, limits: &Limits) -> Option<String> {
         Ending::AnswerLost => {
             "the server's event bus failed, so the answer may be lost; call again".into()
         }
+        Ending::SessionLost => {
+            "the call was cancelled, since its session has expired or was lost; initialize again"
+                .into()
+        }
     })
 }
 

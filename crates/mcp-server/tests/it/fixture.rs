@@ -71,7 +71,7 @@ struct Routed {
     region: String,
 }
 
-async fn wait(cx: Context<State>) -> &'static str {
+pub(crate) async fn wait(cx: Context<State>) -> &'static str {
     struct Running(Context<State>);
     impl Drop for Running {
         fn drop(&mut self) {

@@ -48,6 +48,8 @@ pub(crate) enum Event<'a, H> {
     Closing(Duration),
     /// The client has gone for good.
     Gone,
+    /// The store no longer has the session. The client may not know, and may still wait for its calls.
+    SessionLost,
     /// A [deadline](Machine::deadline) has come.
     Time,
 }
@@ -74,6 +76,8 @@ pub(crate) enum Ending {
     Unanswerable,
     /// The event bus failed while the call waited for an answer from another replica.
     AnswerLost,
+    /// The call's session has expired, has made room for another, or was lost by its store.
+    SessionLost,
 }
 
 /// Why a call may not start.
@@ -215,6 +219,7 @@ impl<H: Handle> Machine<H> {
                 self.end_by = Some(self.end_by.map_or(deadline, |earlier| earlier.min(deadline)));
             }
             Event::Gone => return self.stop_each(|_| Some(Ending::Cancelled)),
+            Event::SessionLost => return self.stop_each(|_| Some(Ending::SessionLost)),
             Event::Time => {
                 let (end_by, has_come) =
                     (self.end_by, |at: Option<Duration>| at.is_some_and(|at| at <= now));

@@ -117,6 +117,9 @@ impl World {
             (64..76, Some(call)) => self.ask(call),
             (76..86, Some(call)) if self.is_unordered => self.disturb(call),
             (86, _) if self.random.random_ratio(1, 4) => self.close(),
+            (87, _) if self.random.random() => {
+                drop(self.feed(Event::SessionLost, |_| Some(Ending::SessionLost)));
+            }
             (87, _) => drop(self.feed(Event::Gone, |_| Some(Ending::Cancelled))),
             _ => {
                 let time = Duration::from_secs(self.random.random_range(0..8));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcp_server::middleware::{Dispatcher, Request};
 use mcp_server::types::notification::LoggingMessage;
 use mcp_server::types::{LoggingLevel, LoggingMessageNotificationParams};
-use mcp_server::{Context, Result};
+use mcp_server::{Context, Limits, Result};
 use serde_json::json;
 use tokio::time::sleep;
 use tower::util::MapRequest;
@@ -21,14 +21,21 @@ fn wait(id: i64) -> serde_json::Value {
 
 on_one_thread_and_two! {
     async fn a_call_that_nobody_resumes_is_cancelled_and_its_session_goes_idle() {
-        let server = limited(|limits| limits.with_sessions(6).with_replay_age(SHORT));
+        // A session is active once its call has had to wait, so a call counts as running only then.
+        let wait_later = async |cx: Context<State>| {
+            tokio::task::yield_now().await;
+            crate::fixture::wait(cx).await
+        };
+        let limits = Limits::default().with_sessions(6).with_replay_age(SHORT);
+        let server = builder().tool("wait_later", wait_later).limits(limits).build().unwrap();
         let web = Web::new(server.http());
         let mut readers = Vec::new();
         for version in ["2025-03-26", "2025-06-18", LEGACY] {
             let session = web.session(version).await;
             let streamed = session.post(wait(1)).await;
             let session = web.session(version).await.with("accept", "application/json");
-            readers.push((streamed, tokio::spawn(async move { session.post(wait(1)).await })));
+            let waiting = async move { session.post(call(1, "wait_later", json!({}))).await };
+            readers.push((streamed, tokio::spawn(waiting)));
         }
         server.state().running(6).await;
         assert_eq!(web.post(initialize(LEGACY)).await.status, 503);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::Method;
+use mcp_server::replica::{MemorySessions, SessionStore};
 use serde_json::json;
 use tokio::time::advance;
 
@@ -88,6 +89,29 @@ async fn when_full_the_longest_idle_session_goes_and_never_an_active_one() {
         -32603,
         "`sessions` limit of 3",
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_whose_session_goes_as_it_starts_gets_an_error() {
+    let server = limited(|limits| limits.with_sessions(1));
+    let web = Web::new(server.http());
+    let session = web.session(LEGACY).await;
+    // On one task, the second request is served before the call's own task can hold the session.
+    let (call, _) = tokio::join!(session.post(call(1, "wait", json!({}))), web.session(LEGACY));
+    assert_error(&call.json(200).await, -32603, "session has expired or was lost");
+    server.state().running(0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_whose_session_the_store_loses_gets_an_error() {
+    let (server, store) = (server(), MemorySessions::default());
+    let web = Web::new(server.http().sessions(store.clone()));
+    let opened = web.post(initialize(LEGACY)).await;
+    let id = opened.headers["mcp-session-id"].to_str().unwrap();
+    let mut stream = web.with("mcp-session-id", id).post(call(1, "wait", json!({}))).await;
+    store.remove(id).await.unwrap();
+    assert_error(&stream.next().await, -32603, "session has expired or was lost");
+    server.state().running(0).await;
 }
 
 #[tokio::test(start_paused = true)]
