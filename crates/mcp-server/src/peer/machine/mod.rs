@@ -48,8 +48,9 @@ pub(crate) enum Event<'a, H> {
     Closing(Duration),
     /// The client has gone for good.
     Gone,
-    /// The store no longer has the session. The client may not know, and may still wait for its calls.
-    SessionLost,
+    /// The store no longer has the session, so the client can neither answer nor resume. It can still
+    /// get a result on a connection that is open, unless it may have ended the session itself.
+    SessionLost { may_be_deleted: bool },
     /// A [deadline](Machine::deadline) has come.
     Time,
 }
@@ -76,7 +77,7 @@ pub(crate) enum Ending {
     Unanswerable,
     /// The event bus failed while the call waited for an answer from another replica.
     AnswerLost,
-    /// The call's session has expired, has made room for another, or was lost by its store.
+    /// The call cannot go on without its session, which the store no longer has.
     SessionLost,
 }
 
@@ -219,7 +220,13 @@ impl<H: Handle> Machine<H> {
                 self.end_by = Some(self.end_by.map_or(deadline, |earlier| earlier.min(deadline)));
             }
             Event::Gone => return self.stop_each(|_| Some(Ending::Cancelled)),
-            Event::SessionLost => return self.stop_each(|_| Some(Ending::SessionLost)),
+            Event::SessionLost { may_be_deleted } => {
+                return self.stop_each(|flight| {
+                    let needs_session =
+                        is_asking(flight) || flight.resume_by.is_some() || flight.is_exempt;
+                    (needs_session || may_be_deleted).then_some(Ending::SessionLost)
+                });
+            }
             Event::Time => {
                 let (end_by, has_come) =
                     (self.end_by, |at: Option<Duration>| at.is_some_and(|at| at <= now));

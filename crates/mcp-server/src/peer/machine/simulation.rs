@@ -118,7 +118,11 @@ impl World {
             (76..86, Some(call)) if self.is_unordered => self.disturb(call),
             (86, _) if self.random.random_ratio(1, 4) => self.close(),
             (87, _) if self.random.random() => {
-                drop(self.feed(Event::SessionLost, |_| Some(Ending::SessionLost)));
+                let may_be_deleted = self.random.random();
+                self.feed(Event::SessionLost { may_be_deleted }, |story| {
+                    let needs_session = !story.open.is_empty() || story.unread_since.is_some();
+                    (needs_session || may_be_deleted).then_some(Ending::SessionLost)
+                });
             }
             (87, _) => drop(self.feed(Event::Gone, |_| Some(Ending::Cancelled))),
             _ => {

@@ -125,6 +125,8 @@ impl Session {
 
     pub(crate) async fn delete(self) -> Result<(), StoreError> {
         self.store().remove(self.id.as_str()).await?;
+        // A call that is only starting does not listen for signals yet.
+        self.server().feed_session(self.id, super::Event::Gone);
         self.signal(&Signal::Ended);
         Ok(())
     }

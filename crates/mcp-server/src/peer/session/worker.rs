@@ -54,7 +54,7 @@ pub(crate) async fn deliver(mut job: Job, is_json_only: bool) -> Delivered {
     let opening = position.opening(first.request_info.revision);
     server.spawn(caller.scope(async move {
         if !job.work_during(session.hold(&stream)).await {
-            job.peer.feed(Event::SessionLost);
+            job.peer.feed(Event::SessionLost { may_be_deleted: false });
         }
         let run =
             run(job, Recorder { session: &session, position }, opening, respond, is_json_only);
@@ -114,7 +114,7 @@ async fn hear(session: &Session, listener: &Listener, calls: &[Arc<CallState>], 
                 to_each(Event::BusInterrupted);
                 to_each(Event::Resumed);
                 if !session.hold(stream).await {
-                    feed(Event::SessionLost);
+                    feed(Event::SessionLost { may_be_deleted: true });
                 }
             }
             Delivery::Closed => {}
@@ -126,7 +126,7 @@ async fn keep_hold(session: &Session, holder: &str) {
     loop {
         session.server().runtime().sleep(session.limits().keep_alive).await;
         if !session.hold(holder).await {
-            session.server().feed_session(session.id, Event::SessionLost);
+            session.server().feed_session(session.id, Event::SessionLost { may_be_deleted: false });
         }
     }
 }

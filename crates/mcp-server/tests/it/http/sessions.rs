@@ -1,8 +1,10 @@
 //! Legacy clients, with sessions and without.
 
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use http::Method;
+use mcp_server::Context;
 use mcp_server::replica::{MemorySessions, SessionStore};
 use serde_json::json;
 use tokio::time::advance;
@@ -92,25 +94,57 @@ async fn when_full_the_longest_idle_session_goes_and_never_an_active_one() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_call_whose_session_goes_as_it_starts_gets_an_error() {
+async fn a_call_whose_session_goes_as_it_starts_gets_its_result() {
     let server = limited(|limits| limits.with_sessions(1));
     let web = Web::new(server.http());
     let session = web.session(LEGACY).await;
     // On one task, the second request is served before the call's own task can hold the session.
-    let (call, _) = tokio::join!(session.post(call(1, "wait", json!({}))), web.session(LEGACY));
-    assert_error(&call.json(200).await, -32603, "session has expired or was lost");
-    server.state().running(0).await;
+    let (mut stream, _) =
+        tokio::join!(session.post(call(1, "wait", json!({}))), web.session(LEGACY));
+    assert!(!is_alive(&session).await);
+    server.state().release.notify_waiters();
+    assert_eq!(text(&stream.next().await), "released");
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_call_whose_session_the_store_loses_gets_an_error() {
+async fn when_the_store_loses_a_session_only_the_calls_that_need_it_end() {
     let (server, store) = (server(), MemorySessions::default());
     let web = Web::new(server.http().sessions(store.clone()));
     let opened = web.post(initialize(LEGACY)).await;
     let id = opened.headers["mcp-session-id"].to_str().unwrap();
-    let mut stream = web.with("mcp-session-id", id).post(call(1, "wait", json!({}))).await;
+    let session = web.with("mcp-session-id", id);
+    let mut read = session.post(call(1, "wait", json!({}))).await;
+    drop(session.post(call(2, "wait", json!({}))).await);
+    let mut asking = session.post(call(3, "ask", json!({}))).await;
+    asking.next().await;
     store.remove(id).await.unwrap();
-    assert_error(&stream.next().await, -32603, "session has expired or was lost");
+
+    assert_eq!(asking.next().await["method"], "notifications/cancelled");
+    assert_error(&asking.next().await, -32603, "session has expired or was lost");
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    server.state().running(1).await;
+    server.state().release.notify_waiters();
+    assert_eq!(text(&read.next().await), "released");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_delete_cancels_a_call_that_is_only_starting() {
+    let turn = Arc::new(Barrier::new(2));
+    let handlers_turn = Arc::clone(&turn);
+    let slow_start = move |cx: Context<State>| {
+        handlers_turn.wait();
+        handlers_turn.wait();
+        wait(cx)
+    };
+    let server = builder().tool("slow_start", slow_start).build().unwrap();
+    let session = Web::new(server.http()).session(LEGACY).await;
+    let caller = session.clone();
+    let calling = tokio::spawn(async move { caller.post(call(1, "slow_start", json!({}))).await });
+    turn.wait();
+    let deleted = session.send(Method::DELETE, "").await;
+    turn.wait();
+    assert_eq!(deleted.status, 204);
+    assert_eq!(calling.await.unwrap().message().await, None);
     server.state().running(0).await;
 }
 
